@@ -8,8 +8,10 @@
 #include "compiler/memory/buffer_assignment.h"
 #include "compiler/memory/copy_insertion.h"
 #include "compiler/memory/schedule.h"
+#include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
 #include "compiler/slots.h"
+#include "compiler/split_channels.h"
 #include "compiler/thunks.h"
 #include "graph/verifier.h"
 
@@ -31,6 +33,13 @@ std::vector<Shape> shapes_of(const Values& values) {
   return shapes;
 }
 
+// The caller passes no number: the runtime fills it in like a constant.
+void hide_device_number(Plan& plan) {
+  Allocation& allocation = plan.allocations[plan.parameter_shapes.size()];
+  allocation = {.kind = Allocation::Kind::kDeviceNumber, .bytes = allocation.bytes};
+  plan.memory.argument_bytes -= allocation.bytes;
+}
+
 }  // namespace
 
 Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& options) {
@@ -42,7 +51,14 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
     if (dump) dump->write_graph(pass, module);
     if (options.verify_passes) verify_after(pass, module);
   };
-  Plan plan{module.name, shapes_of(module.entry->parameters()), shapes_of(module.entry->returned())};
+  Plan plan{.name = module.name, .devices = module.grid.devices()};
+  if (module.grid.partitions > 1) {
+    plan.gathered = partition_module(module, options);
+    finish("partition");
+  }
+  plan.parameter_shapes = shapes_of(module.entry->parameters());
+  plan.result_shapes = shapes_of(module.entry->returned());
+  const bool takes_device_number = plan.devices > 1 && pass_device_number(module);
 
   optimize(module);
   plan.slots = assign_slots(module);  // Nothing so far depends on the device, so neither does the profile's layout.
@@ -55,6 +71,7 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
   charge_fused_slots(module, plan.slots);
   finish("fuse");
 
+  split_channels(module);
   schedule(module);
   finish("schedule");
 
@@ -72,6 +89,7 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
   plan.host_memory = buffers.host_memory;
   plan.parameter_spaces = module.parameter_spaces;
   plan.result_spaces = module.result_spaces;
+  if (takes_device_number) hide_device_number(plan);
 
   if (dump) dump->write_kernels(plan, device);
   return plan;

@@ -10,6 +10,7 @@
 
 #include "analysis/cost.h"
 #include "compiler/kernel.h"
+#include "graph/attributes.h"
 #include "graph/literal.h"
 #include "graph/memory_space.h"
 #include "graph/shape.h"
@@ -22,10 +23,11 @@ constexpr int64_t kBufferAlignment = 64;
 // Memory with one base address during a call.
 struct Allocation {
   enum class Kind : uint8_t {
-    kParameter,  // The caller's. Written only where it is donated.
-    kResult,     // Made for each call and handed to the caller. It may hold temporaries first.
-    kConstant,   // Filled once for each device. Only the counter of pumice.next_count is ever written.
-    kArena,      // Temporaries. Its contents mean nothing between calls.
+    kParameter,     // The caller's. Written only where it is donated.
+    kResult,        // Made for each call and handed to the caller. It may hold temporaries first.
+    kConstant,      // Filled once for each device. Only the counter of pumice.next_count is ever written.
+    kDeviceNumber,  // A constant i32: which of the program's devices this is.
+    kArena,         // Temporaries. Its contents mean nothing between calls.
   };
   Kind kind = Kind::kArena;
   int64_t bytes = 0;
@@ -111,8 +113,25 @@ struct TransferThunk {
   std::vector<Slice> arrays;
 };
 
+// One of the four steps of a transfer to another program of a module group.
+struct ChannelThunk {
+  enum class Step : uint8_t { kSendStart, kSendDone, kRecvStart, kRecvDone };
+  Step step = Step::kSendStart;
+  int64_t channel = 0;
+  std::vector<Slice> arrays;  // Of a send's start, and of a recv's done.
+};
+
+// A step of a collective, which each device of a group takes at the same place in the same plan.
+struct ExchangeThunk {
+  ExchangeAttrs exchange;
+  Slice source, destination;
+  int64_t number = 0;       // Among the plan's exchanges.
+  std::string description;  // "all_reduce at model.py:12"
+};
+
 struct Thunk {
-  std::variant<LaunchThunk, TransferThunk, SequenceThunk, ConditionalThunk, WhileThunk> step;
+  std::variant<LaunchThunk, TransferThunk, ChannelThunk, ExchangeThunk, SequenceThunk, ConditionalThunk, WhileThunk>
+      step;
   int slot = -1;  // The profile counter of its instruction or computation.
 };
 
@@ -150,6 +169,12 @@ struct MemoryUse {
   int64_t constant_bytes = 0;
 };
 
+// An operation that cannot be divided as its operands are.
+struct GatheredOperation {
+  std::string name;
+  std::shared_ptr<const SourceLocation> location;
+};
+
 struct Plan {
   std::string name;
   std::vector<Shape> parameter_shapes;
@@ -166,6 +191,9 @@ struct Plan {
 
   std::vector<MemorySpace> parameter_spaces, result_spaces;  // Read with space_at().
   MemoryUse host_memory;  // What lies in the host's spaces, and so is not in `memory`.
+
+  int64_t devices = 1;  // That run it together. Its shapes, memory and costs are those of each.
+  std::vector<GatheredOperation> gathered;
 };
 
 }  // namespace pumice

@@ -29,7 +29,7 @@ class ThunkBuilder {
   std::optional<Thunk> thunk_for(const Instruction& instruction) {
     if (instruction.op == Op::kWhile) return Thunk{loop_for(instruction)};
     if (instruction.op == Op::kCase) return Thunk{conditional_for(instruction)};
-    if (op_class(instruction.op) == OpClass::kTransfer) return Thunk{transfer_for(instruction)};
+    if (op_class(instruction.op) == OpClass::kTransfer) return transfer_for(instruction);
     const auto found = launches_.find(&instruction);
     if (found == launches_.end()) return std::nullopt;
     SequenceThunk sequence;
@@ -53,13 +53,25 @@ class ThunkBuilder {
     return thunk;
   }
 
-  TransferThunk transfer_for(const Instruction& transfer) const {
-    using enum TransferThunk::Way;
-    TransferThunk thunk{transfer.op == Op::kSend ? kSend : kReceive, transfer.as<ChannelAttrs>().channel, {}};
-    for (Value array : thunk.way == kSend ? transfer.operands : transfer.results()) {
-      if (array.dtype() != DType::kToken) thunk.arrays.push_back(buffers_.slices.at(array));
+  Thunk transfer_for(const Instruction& transfer) {
+    if (transfer.op == Op::kExchange) {
+      return {ExchangeThunk{transfer.as<ExchangeAttrs>(), buffers_.slices.at(transfer.operands[0]),
+                            buffers_.slices.at(transfer.result()), exchanges_++, describe(transfer)}};
     }
-    return thunk;
+    const bool sends = transfer.op == Op::kSend;
+    std::vector<Slice> arrays;
+    for (Value array : sends ? transfer.operands : transfer.results()) {
+      if (array.dtype() != DType::kToken) arrays.push_back(buffers_.slices.at(array));
+    }
+    const auto& attrs = transfer.as<ChannelAttrs>();
+    if (!attrs.is_host_transfer) return {ChannelThunk{channel_step(transfer.op), attrs.channel, std::move(arrays)}};
+    return {TransferThunk{sends ? TransferThunk::Way::kSend : TransferThunk::Way::kReceive, attrs.channel,
+                          std::move(arrays)}};
+  }
+
+  static ChannelThunk::Step channel_step(Op op) {
+    using enum ChannelThunk::Step;
+    return op == Op::kSend ? kSendStart : op == Op::kSendDone ? kSendDone : op == Op::kRecv ? kRecvDone : kRecvStart;
   }
 
   LaunchThunk bind(const Launch& launch, const Instruction& instruction) {
@@ -100,6 +112,7 @@ class ThunkBuilder {
   BufferAssignment& buffers_;
   std::optional<Slice> counter_;
   int last_kernel_ = -1;
+  int64_t exchanges_ = 0;
   std::vector<Kernel>& kernels_;
   std::map<std::pair<int, std::string_view>, int> kernel_numbers_;  // The texts are those in `launches_`.
 };

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <variant>
 
 #include "graph/literal.h"
 #include "graph/memory_space.h"
 #include "graph/shape.h"
+#include "graph/sharding.h"
 
 namespace pumice {
 
@@ -137,10 +139,27 @@ struct WhileAttrs {
 
 // A send's operands are its arrays, then a token, and it gives a token. A recv takes a token, and gives its arrays and
 // then a token. Tokens carry nothing: it is as effects that transfers keep their order.
+//
+// Between devices, the compiler lets a send only start, and adds a send_done; and it puts a recv_start before a recv,
+// which is then the done. Those two take a token and give one.
 struct ChannelAttrs {
   int64_t channel = 0;
   bool is_host_transfer = true;
+  std::optional<int64_t> only_device;  // Before partitioning: the partition that talks to the host for all.
   bool operator==(const ChannelAttrs&) const = default;
+};
+
+// What every collective comes down to: graph/collectives.h. Parts of the result that nothing is sent to are undefined.
+struct ExchangeAttrs {
+  enum class Pattern : uint8_t {
+    kGather,  // Row k of the result is the operand of the group's device k.
+    kDeal,    // Row k of the result of device j is row j of the operand of device k.
+    kPairs,   // Each group is a source and a target. The target's result is the source's operand.
+  };
+  Pattern pattern = Pattern::kGather;
+  std::vector<Dims> groups;
+  std::string collective;  // For messages: "all_reduce".
+  bool operator==(const ExchangeAttrs&) const = default;
 };
 
 // A move is a copy into another memory.
@@ -159,9 +178,12 @@ struct FusionAttrs {
   bool operator==(const FusionAttrs&) const = default;
 };
 
-using Attributes =
-    std::variant<std::monostate, Literal, ViewAttrs, ConvolutionAttrs, DimsAttrs, SliceAttrs, PadAttrs, CompareAttrs,
-                 ReducePrecisionAttrs, DotAttrs, GatherAttrs, ScatterAttrs, ScatterRowsAttrs, WindowAttrs, ScanAttrs,
-                 FftAttrs, LinalgAttrs, WhileAttrs, ChannelAttrs, MoveAttrs, FusionAttrs>;
+// `pumice.shard` asks for a sharding of its result, with a ShardingRequest. `pumice.enter_manual` asks for one of its
+// operand, and gives each device's part along the manual axes as an array of its own; `pumice.leave_manual` is its
+// inverse. `pumice.device_number` gives an i32. None of the four outlives partitioning.
+using Attributes = std::variant<std::monostate, Literal, ViewAttrs, ConvolutionAttrs, DimsAttrs, SliceAttrs, PadAttrs,
+                                CompareAttrs, ReducePrecisionAttrs, DotAttrs, GatherAttrs, ScatterAttrs,
+                                ScatterRowsAttrs, WindowAttrs, ScanAttrs, FftAttrs, LinalgAttrs, WhileAttrs,
+                                ChannelAttrs, ExchangeAttrs, ShardingRequest, MoveAttrs, FusionAttrs>;
 
 }  // namespace pumice

@@ -42,6 +42,8 @@ Value Builder::constant(const Literal& literal, Dims dims) {
   return add_value(Op::kConstant, {}, {literal.dtype(), std::move(dims)}, literal);
 }
 
+Value Builder::zeros(const Shape& shape) { return constant(Literal::from_bits(shape.dtype, 0), shape.dims); }
+
 Value Builder::integer_like(Value model, int64_t number) {
   return constant(Literal::from_integer(model.dtype(), number), model.dims());
 }
@@ -101,6 +103,13 @@ Value Builder::slice(Value operand, int64_t dimension, int64_t start, int64_t li
   bounds.limits[dimension] = limit;
   shape.dims[dimension] = limit - start;
   return add_value(Op::kSlice, {operand}, std::move(shape), std::move(bounds));
+}
+
+Value with_combiner(Instruction& reduction, Op op) {
+  const Shape scalar{reduction.shape().dtype};
+  Builder combiner(reduction.add_region(std::make_unique<Computation>()), reduction.origin);
+  combiner.finish({combiner.elementwise(op, {combiner.parameter(scalar), combiner.parameter(scalar)})});
+  return reduction.result();
 }
 
 }  // namespace pumice

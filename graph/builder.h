@@ -19,6 +19,7 @@ class Builder {
   Values inline_region(const Computation& region, const Values& arguments);
 
   Value constant(const Literal& literal, Dims dims = {});
+  Value zeros(const Shape& shape);                  // With no bit set.
   Value integer_like(Value model, int64_t number);  // A splat with the shape of `model`.
   Value iota(Shape shape, int64_t dimension);
 
@@ -40,5 +41,8 @@ class Builder {
   Computation* computation_;
   Origin origin_;
 };
+
+// Gives a reduction of one array the combiner that applies `op`, and returns its result.
+Value with_combiner(Instruction& reduction, Op op);
 
 }  // namespace pumice

@@ -52,7 +52,6 @@ std::unique_ptr<Instruction> clone_instruction(const Instruction& instruction) {
   copy->shapes = instruction.shapes;
   copy->attributes = instruction.attributes;
   copy->origin = instruction.origin;
-  copy->sharding = instruction.sharding;
   copy->has_effects = instruction.has_effects;
   for (const auto& region : instruction.regions) copy->add_region(region->clone());
   return copy;
@@ -72,8 +71,16 @@ const Literal* splat_of(Value value) {
   return literal.is_splat() ? &literal : nullptr;
 }
 
+std::optional<Op> lone_operation(const Computation& combiner) {
+  if (combiner.returned().size() != 1) return std::nullopt;
+  const Instruction& root = *combiner.returned()[0].def;
+  if (!std::ranges::is_permutation(root.operands, combiner.parameters())) return std::nullopt;
+  return root.op;
+}
+
 std::string describe(const Instruction& instruction) {
-  return describe(op_info(instruction.op).name, instruction.origin.location.get());
+  const auto* exchange = std::get_if<ExchangeAttrs>(&instruction.attributes);
+  return describe(exchange ? exchange->collective : op_info(instruction.op).name, instruction.origin.location.get());
 }
 
 std::string describe(std::string_view name, const SourceLocation* location) {

@@ -53,8 +53,7 @@ struct Instruction {
   Attributes attributes;
   std::vector<std::unique_ptr<Computation>> regions;
   Origin origin;
-  std::optional<std::string> sharding;  // As Shardy's text.
-  bool has_effects = false;             // Its own or its regions'. It is never removed, merged or reordered.
+  bool has_effects = false;  // Its own or its regions'. It is never removed, merged or reordered.
   Computation* parent = nullptr;
 
   template <typename T>
@@ -100,6 +99,11 @@ struct Module {
   std::unique_ptr<Computation> entry;
   std::vector<Donation> donations;                           // One for each parameter of the entry.
   std::vector<MemorySpace> parameter_spaces, result_spaces;  // Read with space_at().
+
+  // With several partitions, the entry is written for whole arrays until it has been partitioned.
+  DeviceGrid grid;
+  std::vector<ShardingRequest> parameter_shardings, result_shardings;  // Empty with one partition.
+  std::vector<Axes> mesh_axes;                                         // The axes that the program has names for.
 };
 
 // A copy with the same operands and cloned regions, in no computation.
@@ -110,6 +114,9 @@ void for_each_computation(Computation& computation, const std::function<void(Com
 
 // The literal, where every element of `value` is one constant, perhaps broadcast or reshaped. Else null.
 const Literal* splat_of(Value value);
+
+// The operation of a combiner that does nothing but apply one to its two parameters.
+std::optional<Op> lone_operation(const Computation& combiner);
 
 // For messages: "stablehlo.add at model.py:12".
 std::string describe(const Instruction& instruction);

@@ -23,6 +23,8 @@ constexpr int64_t kMaxNesting = 256;
 constexpr int64_t kMaxInstructions = int64_t{1} << 21;
 constexpr int64_t kMaxValueUses = int64_t{1} << 23;  // Operands and results.
 
+constexpr int64_t kMaxDevices = 4096;  // Of one program.
+
 inline void check_limit(int64_t amount, int64_t limit, std::string_view what) {
   if (amount > limit) fail(Code::kResourceExhausted, "the program is past the limit of {} {}", limit, what);
 }

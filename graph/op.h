@@ -8,13 +8,13 @@
 namespace pumice {
 
 enum class OpClass : uint8_t {
-  kStructure,    // Parameters, returns and barriers: they compute nothing.
+  kStructure,    // Parameters, returns, barriers and shardings: they compute nothing.
   kSource,       // Makes an array from no operand.
   kElementwise,  // Operands and result have equal dimensions; the reader broadcasts select's and clamp's scalars.
   kMover,        // Each element of the result is an element of an operand: index arithmetic.
   kHero,         // Needs a kernel template of its own.
   kControl,      // Runs its regions as thunks.
-  kTransfer,     // Passes arrays over a channel. It always has effects.
+  kTransfer,     // Passes arrays to the host or to other devices. It always has effects.
   kKernel,       // Made by the compiler: becomes launches.
 };
 
@@ -23,6 +23,10 @@ enum class OpClass : uint8_t {
   X(kParameter, "pumice.parameter", kStructure, 0, 0)                              \
   X(kReturn, "stablehlo.return", kStructure, -1, 0)                                \
   X(kOptimizationBarrier, "stablehlo.optimization_barrier", kStructure, -1, 0)     \
+  X(kDeviceNumber, "pumice.device_number", kStructure, 0, 0)                       \
+  X(kShard, "pumice.shard", kStructure, 1, 0)                                      \
+  X(kEnterManual, "pumice.enter_manual", kStructure, 1, 0)                         \
+  X(kLeaveManual, "pumice.leave_manual", kStructure, 1, 0)                         \
   X(kConstant, "stablehlo.constant", kSource, 0, 0)                                \
   X(kIota, "stablehlo.iota", kSource, 0, 1)                                        \
   X(kAbs, "stablehlo.abs", kElementwise, 1, 1)                                     \
@@ -102,6 +106,9 @@ enum class OpClass : uint8_t {
   X(kWhile, "stablehlo.while", kControl, -1, 0)                                    \
   X(kRecv, "stablehlo.recv", kTransfer, 1, 0)                                      \
   X(kSend, "stablehlo.send", kTransfer, -1, 0)                                     \
+  X(kRecvStart, "pumice.recv_start", kTransfer, 1, 0)                              \
+  X(kSendDone, "pumice.send_done", kTransfer, 1, 0)                                \
+  X(kExchange, "pumice.exchange", kTransfer, 1, 0)                                 \
   X(kMove, "pumice.move", kKernel, 1, 0)                                           \
   X(kCopy, "pumice.copy", kKernel, 1, 0)                                           \
   X(kFusion, "pumice.fusion", kKernel, -1, 0)

@@ -35,7 +35,6 @@ std::string symbol(std::string_view name) {
 // What StableHLO has no attribute for, after any `others`. Starts with a blank unless it is empty.
 std::string annotations(const Instruction& instruction, std::vector<std::string> others = {}) {
   if (instruction.has_effects) others.emplace_back("pumice.has_effects = true");
-  if (instruction.sharding) others.push_back("pumice.sharding = " + print_string(*instruction.sharding));
   if (const auto* loop = std::get_if<WhileAttrs>(&instruction.attributes); loop && loop->trip_count) {
     others.push_back(fmt::format("pumice.trip_count = {} : i64", *loop->trip_count));
   }

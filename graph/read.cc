@@ -7,14 +7,14 @@
 
 namespace pumice {
 
-Module read_module(std::string_view program) {
+Module read_module(std::string_view program, std::optional<DeviceGrid> grid) {
   syntax::Tree tree;
   if (bytecode::is_bytecode(program)) {
     bytecode::parse(program, tree);
   } else {
     text::parse(program, importer::is_supported, tree);
   }
-  Module module = importer::import_module(tree);
+  Module module = importer::import_module(tree, grid);
   verify(module);
   return module;
 }

@@ -32,7 +32,8 @@ void check_place(const Computation& computation, size_t position, const Defined&
   if (op_class(instruction.op) == OpClass::kTransfer && !runs_as_thunks(computation)) {
     fail(Code::kFailedPrecondition, "channel is used in disallowed computation: a reducer, combiner or comparator");
   }
-  require(instruction.op != Op::kMove || runs_as_thunks(computation), "it cannot stand in a reducer or comparator");
+  require((instruction.op != Op::kMove && instruction.op != Op::kDeviceNumber) || runs_as_thunks(computation),
+          "it cannot stand in a reducer or comparator");
   for (size_t i = 0; i < instruction.operands.size(); ++i) {
     const Value operand = instruction.operands[i];
     require(defined.contains(operand.def), "operand {} is not defined before it in the same computation", i);
@@ -77,7 +78,9 @@ void verify_donations(const Module& module) {
     require(donation.donated, "parameter {} aliases a result but is not donated", number);
     require(result >= 0 && result < results.size(), "parameter {} aliases a result that does not exist", number);
     require(taken.insert(result).second, "two parameters alias result {}", result);
-    require(module.entry->parameter(number).shape().bytes() == results[result].shape().bytes(),
+    // Only the shards need be of one size, which partitioning sees to.
+    require(module.grid.partitions > 1 ||
+                module.entry->parameter(number).shape().bytes() == results[result].shape().bytes(),
             "parameter {} is not as large as result {}, which it aliases", number, result);
   }
 }
@@ -91,11 +94,13 @@ void verify(const Module& module) {
 }
 
 void verify_is_stablehlo(const Module& module) {
-  for_each_computation(*module.entry, [](const Computation& computation) {
+  const bool has_peers = module.grid.devices() > 1;
+  for_each_computation(*module.entry, [&](const Computation& computation) {
     for (const auto& instruction : computation.instructions) {
       const Op op = instruction->op;
       const bool is_made_by_importer = op == Op::kParameter || op == Op::kView || op == Op::kNextCount ||
-                                       op == Op::kMove ||
+                                       op == Op::kMove || op == Op::kExchange ||
+                                       (has_peers && op_class(op) == OpClass::kStructure) ||
                                        (op == Op::kLinalg && linalg::is_public(instruction->as<LinalgAttrs>()));
       if (!is_made_by_importer && op_info(op).name.starts_with("pumice.")) {
         fail_at(*instruction, Code::kInvalidArgument,

@@ -1,10 +1,13 @@
 #include "plugin_api/backends.h"
 
+#include <charconv>
+
 #include "backend_cuda/devices.h"
 #include "backend_cuda/nvrtc.h"
 #include "backend_vulkan/devices.h"
 #include "backend_vulkan/shader_compiler.h"
 #include "graph/error.h"
+#include "runtime/system.h"
 
 namespace pumice::plugin {
 namespace {
@@ -33,7 +36,21 @@ void append(std::string& list, std::string_view item) {
   list += item;
 }
 
+// 0 where the real devices are wanted.
+int virtual_device_count() {
+  constexpr int kMost = 64;
+  const std::string_view value = environment("PUMICE_VIRTUAL_DEVICES");
+  int count = 0;
+  if (!value.empty() &&
+      (std::from_chars(value.begin(), value.end(), count).ptr != value.end() || count < 1 || count > kMost)) {
+    fail(Code::kInvalidArgument, "PUMICE_VIRTUAL_DEVICES is \"{}\", but must be a number from 1 to {}", value, kMost);
+  }
+  return count;
+}
+
+// Each virtual device has an executor of its own, and with it its own memory, queue and kernels.
 std::vector<OpenDevice> open_devices(const Backend& backend, std::string& problems) {
+  const int virtual_devices = virtual_device_count();
   const Discovery discovery = backend.find_devices();
   if (!discovery.problem.empty()) append(problems, discovery.problem);
   std::vector<OpenDevice> opened;
@@ -45,6 +62,9 @@ std::vector<OpenDevice> open_devices(const Backend& backend, std::string& proble
     } catch (const Error& error) {
       append(problems, fmt::format("{}: {}", found.info.name, error.what()));
     }
+    if (virtual_devices == 0 || opened.empty()) continue;
+    while (opened.size() < virtual_devices) opened.push_back({found, found.open()});
+    break;
   }
   return opened;
 }

@@ -35,7 +35,8 @@ struct OpenBackend {
 };
 
 // Opens the devices of the named back end or, for an empty name, of the first that has any. Devices that run on the CPU
-// count only where there is no GPU. Throws kUnavailable, with every cause, where nothing opens.
+// count only where there is no GPU. PUMICE_VIRTUAL_DEVICES opens the first that many times instead.
+// Throws kUnavailable, with every cause, where nothing opens.
 OpenBackend open_backend(std::string_view name);
 
 }  // namespace pumice::plugin

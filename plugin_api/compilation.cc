@@ -24,11 +24,15 @@ bool wants_checks() {
 
 }  // namespace
 
-Compilation compile_program(std::string_view program, DeviceInfo device) {
+Compilation compile_program(std::string_view program, DeviceInfo device, const HostOptions* host) {
   device.family = chosen_family(device.family);
-  Module module = read_module(program);
+  Module module = read_module(program, host ? std::optional(host->grid) : std::nullopt);
   verify_is_stablehlo(module);
-  const CompileOptions options{.dump_directory = environment("PUMICE_DUMP"), .verify_passes = wants_checks()};
+  CompileOptions options{.dump_directory = environment("PUMICE_DUMP"), .verify_passes = wants_checks()};
+  if (host) {
+    options.may_shard_parameters = host->may_shard_parameters;
+    options.may_shard_results = host->may_shard_results;
+  }
   auto plan = std::make_shared<const Plan>(compile(module, device, options));
   return {std::move(module), std::move(plan)};
 }

@@ -7,6 +7,7 @@
 #include "compiler/device_info.h"
 #include "compiler/plan.h"
 #include "graph/graph.h"
+#include "plugin_api/compile_options.h"
 
 namespace pumice::plugin {
 
@@ -15,6 +16,7 @@ struct Compilation {
   std::shared_ptr<const Plan> plan;
 };
 
-Compilation compile_program(std::string_view program, DeviceInfo device);
+// With no options from a `host`, it is compiled for as many devices as it says itself.
+Compilation compile_program(std::string_view program, DeviceInfo device, const HostOptions* host = nullptr);
 
 }  // namespace pumice::plugin

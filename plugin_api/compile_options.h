@@ -1,16 +1,22 @@
-// The two protobuf messages of XLA that pass through PJRT.
+// The protobuf messages of XLA that pass through PJRT.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "graph/sharding.h"
+
 namespace pumice::plugin {
 
-// The id of the device that a CompileOptionsProto names, which may be empty. Throws where it asks for several.
-int64_t requested_device(std::string_view compile_options);
+// What Pumice reads of a CompileOptionsProto.
+struct HostOptions {
+  DeviceGrid grid;
+  Dims device_ids;  // By device number.
+  std::vector<bool> may_shard_parameters, may_shard_results;
+};
 
-// A DeviceAssignmentProto of one device.
-std::string device_assignment(int64_t device_id);
+HostOptions read_compile_options(std::string_view compile_options);           // Which may be empty.
+std::string device_assignment(const HostOptions& options);                    // A DeviceAssignmentProto.
+std::string op_sharding(const ShardingRequest& request, int64_t partitions);  // An OpSharding.
 
 }  // namespace pumice::plugin

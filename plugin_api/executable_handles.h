@@ -16,7 +16,8 @@ namespace pumice::plugin {
 
 // The parameters or the results of a program, as the parallel lists that PJRT asks for.
 struct ShapeLists {
-  ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpace> spaces);
+  ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpace> spaces,
+             std::span<const ShardingRequest> requests, int64_t partitions);
   ShapeLists(const ShapeLists&) = delete;
 
   std::vector<PJRT_Buffer_Type> types;
@@ -26,13 +27,17 @@ struct ShapeLists {
   std::vector<size_t> memory_kind_sizes;
   std::vector<PJRT_Layouts_MemoryLayout> owned_layouts;
   std::vector<PJRT_Layouts_MemoryLayout*> layouts;
+  std::vector<std::string> owned_shardings;  // None with one partition.
+  std::vector<const char*> shardings;
+  std::vector<size_t> sharding_sizes;
 };
 
 // What is known of a program without its device.
 struct CompiledProgram {
-  CompiledProgram(Source given, const DeviceInfo& device);
+  CompiledProgram(Source given, HostOptions read, const DeviceInfo& device);
 
   const Source source;
+  const HostOptions options;
   const Compilation compilation;
   const Plan& plan;
   const ShapeLists parameters;
@@ -41,22 +46,27 @@ struct CompiledProgram {
 
 const CompiledProgram& program_of(const PJRT_Executable* handle);
 
-// The two halves of PJRT_LoadedExecutable_Execute. With a `listener` the call is profiled.
-Execution start_call(const PJRT_LoadedExecutable_Execute_Args& args, ProfileListener listener = {});
-void give_results(const PJRT_LoadedExecutable_Execute_Args& args, Execution execution);
+// The two halves of PJRT_LoadedExecutable_Execute. With `listeners`, one for each device, the call is profiled.
+std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args,
+                                  std::span<const ProfileListener> listeners = {});
+void give_results(const PJRT_LoadedExecutable_Execute_Args& args, std::vector<Execution> executions);
 
 }  // namespace pumice::plugin
 
 struct PJRT_Executable {
   std::shared_ptr<const pumice::plugin::CompiledProgram> program;
-  PJRT_Device* device;
+  PJRT_Device* device;  // The first.
   std::mutex mutex;
   std::vector<PJRT_NamedValue> costs;  // Made when they are first asked for.
 };
 
 struct PJRT_LoadedExecutable {
-  std::shared_ptr<const pumice::plugin::CompiledProgram> program;
-  PJRT_Device* device;
-  std::atomic<std::shared_ptr<const pumice::Executable>> runtime;  // Null once deleted.
-  pumice::Observer observer;
+  std::shared_ptr<const pumice::plugin::CompiledProgram> program;  // As it is compiled for the first device.
+  std::vector<PJRT_Device*> assignment;                            // By device number.
+
+  // These have an entry for each device that it runs on.
+  std::vector<PJRT_Device*> devices;
+  std::vector<PJRT_LogicalDeviceIds> logical_ids;
+  std::vector<pumice::Observer> observers;
+  std::atomic<std::shared_ptr<const std::vector<pumice::Executable>>> runtime;  // Null once deleted.
 };

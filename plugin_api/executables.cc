@@ -55,7 +55,8 @@ void lend_memory_kinds(const ShapeLists& shapes, const char* const*& kinds, cons
 
 }  // namespace
 
-ShapeLists::ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpace> spaces) {
+ShapeLists::ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpace> spaces,
+                       std::span<const ShardingRequest> requests, int64_t partitions) {
   for (const Shape& shape : shapes) {
     const std::string_view kind = space_name(space_at(spaces, types.size()));
     memory_kinds.push_back(kind.data());
@@ -66,14 +67,21 @@ ShapeLists::ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpac
     owned_layouts.push_back({shape.dims.size()});
   }
   for (PJRT_Layouts_MemoryLayout& layout : owned_layouts) layouts.push_back(&layout);
+  for (const ShardingRequest& request : requests) owned_shardings.push_back(op_sharding(request, partitions));
+  for (const std::string& sharding : owned_shardings) {
+    shardings.push_back(sharding.data());
+    sharding_sizes.push_back(sharding.size());
+  }
 }
 
-CompiledProgram::CompiledProgram(Source given, const DeviceInfo& device)
+CompiledProgram::CompiledProgram(Source given, HostOptions read, const DeviceInfo& device)
     : source(std::move(given)),
-      compilation(compile_program(source.program, device)),
+      options(std::move(read)),
+      compilation(compile_program(source.program, device, &options)),
       plan(*compilation.plan),
-      parameters(plan.parameter_shapes, plan.parameter_spaces),
-      results(plan.result_shapes, plan.result_spaces) {}
+      parameters(plan.parameter_shapes, plan.parameter_spaces, compilation.module.parameter_shardings,
+                 options.grid.partitions),
+      results(plan.result_shapes, plan.result_spaces, compilation.module.result_shardings, options.grid.partitions) {}
 
 const CompiledProgram& program_of(const PJRT_Executable* handle) { return *deref(handle).program; }
 
@@ -82,8 +90,10 @@ void serve_executables(PJRT_Api& api) {
   serve(api.PJRT_Executable_Name, [](auto& args) {
     lend(program_of(args.executable).plan.name, args.executable_name, args.executable_name_size);
   });
-  serve(api.PJRT_Executable_NumReplicas, [](auto& args) { args.num_replicas = 1; });
-  serve(api.PJRT_Executable_NumPartitions, [](auto& args) { args.num_partitions = 1; });
+  serve(api.PJRT_Executable_NumReplicas,
+        [](auto& args) { args.num_replicas = program_of(args.executable).options.grid.replicas; });
+  serve(api.PJRT_Executable_NumPartitions,
+        [](auto& args) { args.num_partitions = program_of(args.executable).options.grid.partitions; });
   serve(api.PJRT_Executable_NumOutputs,
         [](auto& args) { args.num_outputs = program_of(args.executable).results.types.size(); });
   serve(api.PJRT_Executable_OutputElementTypes,
@@ -114,15 +124,17 @@ void serve_executables(PJRT_Api& api) {
       api.PJRT_Executable_GetCompiledMemoryStats, [](auto& args) { report_memory(args); });
 }
 
-// Null lists say that the program runs on one device.
+// Null lists say that the program has one partition.
 void serve_shardings(PJRT_Shardings_Extension& extension) {
   serve(extension.PJRT_Shardings_PJRT_Executable_ParameterShardings, [](auto& args) {
-    lend_nothing(args.shardings, args.num_parameters);
-    args.sharding_sizes = nullptr;
+    const ShapeLists& parameters = program_of(args.executable).parameters;
+    lend(parameters.shardings, args.shardings, args.num_parameters);
+    args.sharding_sizes = parameters.sharding_sizes.data();
   });
   serve(extension.PJRT_Shardings_PJRT_Executable_OutputShardings, [](auto& args) {
-    lend_nothing(args.shardings, args.num_outputs);
-    args.sharding_sizes = nullptr;
+    const ShapeLists& results = program_of(args.executable).results;
+    lend(results.shardings, args.shardings, args.num_outputs);
+    args.sharding_sizes = results.sharding_sizes.data();
   });
 }
 

@@ -60,20 +60,20 @@ void destroy(std::unique_ptr<PJRT_CopyToDeviceStream> stream) {
 }
 
 template <typename Info>
-std::span<Info> of_only_device(Info** lists, size_t count) {
-  return list(count ? deref(lists) : nullptr, count);
+std::span<Info> of_device(size_t device, Info** lists, size_t count) {
+  return list(count ? (&deref(lists))[device] : nullptr, count);
 }
 
 }  // namespace
 
-std::shared_ptr<const HostChannels> host_channels(const PJRT_ExecuteOptions* options) {
+std::shared_ptr<const HostChannels> host_channels(const PJRT_ExecuteOptions* options, size_t device) {
   if (!options || options->struct_size < offsetof(PJRT_ExecuteOptions, launch_id)) return nullptr;
   if (options->num_send_ops == 0 && options->num_recv_ops == 0) return nullptr;
   auto channels = std::make_shared<HostChannels>();
-  for (const PJRT_SendCallbackInfo& info : of_only_device(options->send_callbacks, options->num_send_ops)) {
+  for (const PJRT_SendCallbackInfo& info : of_device(device, options->send_callbacks, options->num_send_ops)) {
     if (info.send_callback) channels->sends[info.channel_id] = std::bind_front(send, info);
   }
-  for (const PJRT_RecvCallbackInfo& info : of_only_device(options->recv_callbacks, options->num_recv_ops)) {
+  for (const PJRT_RecvCallbackInfo& info : of_device(device, options->recv_callbacks, options->num_recv_ops)) {
     if (info.recv_callback) channels->receives[info.channel_id] = std::bind_front(receive, info);
   }
   return channels;

@@ -8,7 +8,7 @@
 
 namespace pumice::plugin {
 
-// Null where the call has no callbacks. The result does not point into `options`.
-std::shared_ptr<const HostChannels> host_channels(const PJRT_ExecuteOptions* options);
+// Null where the call has no callbacks. `device` counts the call's lists. The result does not point into `options`.
+std::shared_ptr<const HostChannels> host_channels(const PJRT_ExecuteOptions* options, size_t device);
 
 }  // namespace pumice::plugin

@@ -15,17 +15,26 @@ void execute_profiled(const Pumice_ExecuteProfiled_Args& args) {
     fail(Code::kInvalidArgument, "the struct_size of `execute` is {}, which is too small", call.struct_size);
   }
   const Plan& plan = deref(call.executable).program->plan;
-  if (args.num_counters != plan.slots.size()) {
-    fail(Code::kInvalidArgument, "{} has {} counters, but the buffer has {}", plan.name, plan.slots.size(),
-         args.num_counters);
+  const size_t slots = plan.slots.size(), devices = call.executable->devices.size();
+  if (args.num_counters != slots * devices) {
+    fail(Code::kInvalidArgument, "{} has {} counters{}, but the buffer has {}", plan.name, slots,
+         devices > 1 ? fmt::format(" on each of {} devices", devices) : "", args.num_counters);
   }
   const std::span counters = list(args.counters, args.num_counters);
-  Counters measured;
-  Execution execution = start_call(call, [&](const CallProfile& profile) { measured = profile.counters; });
-  if (const Outcome& failure = execution.done.wait()) throw *failure;
-  add_to(counters, measured.nanoseconds);
-  if (args.executions) add_to({args.executions, args.num_counters}, measured.executions);
-  give_results(call, std::move(execution));
+  const auto measured = std::make_shared<std::vector<Counters>>(devices);  // Other devices run on after one has failed.
+  std::vector<ProfileListener> listeners;
+  for (size_t k = 0; k < devices; ++k) {
+    listeners.emplace_back([measured, k](const CallProfile& profile) { (*measured)[k] = profile.counters; });
+  }
+  std::vector<Execution> executions = start_call(call, listeners);
+  for (const Execution& execution : executions) {
+    if (const Outcome& failure = execution.done.wait()) throw *failure;
+  }
+  for (size_t k = 0; k < devices; ++k) {
+    add_to(counters.subspan(k * slots, slots), (*measured)[k].nanoseconds);
+    if (args.executions) add_to({args.executions + k * slots, slots}, (*measured)[k].executions);
+  }
+  give_results(call, std::move(executions));
 }
 
 void print_profile(Pumice_PrintProfile_Args& args) {
@@ -60,7 +69,7 @@ void serve_profiles(Pumice_Extension& extension) {
   serve(extension.CounterCount,
         [](auto& args) { args.num_counters = deref(args.executable).program->plan.slots.size(); });
   serve(extension.ProfileData, [](auto& args) {
-    const ProfileSubject subject = deref(args.executable).observer.subject();
+    const ProfileSubject subject = deref(args.executable).observers[0].subject();
     answer(args.report, profile_document(subject, zero_counters(*subject.plan)));
   });
   serve(extension.ExecuteProfiled, [](auto& args) { execute_profiled(args); });

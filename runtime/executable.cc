@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "runtime/device_context.h"
+#include "runtime/group/meeting.h"
+#include "runtime/host_channels.h"
 #include "runtime/loaded_plan.h"
 
 namespace pumice {
@@ -49,13 +51,6 @@ std::vector<bool> consumed_arguments(const Plan& plan, std::span<Buffer* const> 
   return consumed;
 }
 
-void collect_transfers(const Thunk& thunk, std::vector<const TransferThunk*>& transfers) {
-  if (const auto* transfer = std::get_if<TransferThunk>(&thunk.step)) transfers.push_back(transfer);
-  if (const std::vector<Thunk>* nested = nested_thunks(thunk)) {
-    for (const Thunk& child : *nested) collect_transfers(child, transfers);
-  }
-}
-
 void check_channel(const Plan& plan, const TransferThunk& transfer, const HostChannels* channels) {
   const bool sends = transfer.way == TransferThunk::Way::kSend;
   if (channels && (sends ? channels->sends.contains(transfer.channel) : channels->receives.contains(transfer.channel)))
@@ -70,23 +65,45 @@ void make_tokens(DeviceContext& context, const Task& task) {
 
 }  // namespace
 
-Executable::Executable(Device& device, std::shared_ptr<const Plan> plan, const KernelBinaries& known)
+Executable::Executable(Device& device, std::shared_ptr<const Plan> plan, const KernelBinaries& known, int device_number)
     : device_(device),
+      device_number_(device_number),
       plan_(std::move(plan)),
       loaded_(std::make_shared<LoadedPlan>(device.executor_, plan_, device.kernels_->load(plan_->kernels, known),
-                                           device.context_->options.control_flow_on_device)) {
-  collect_transfers(plan_->root, transfers_);
+                                           device.context_->options.control_flow_on_device, device_number)) {
+  note_transfers(plan_->root);
+}
+
+void Executable::note_transfers(const Thunk& thunk) {
+  if (const auto* transfer = std::get_if<TransferThunk>(&thunk.step)) transfers_.push_back(transfer);
+  has_exchanges_ |= std::holds_alternative<ExchangeThunk>(thunk.step);
+  has_channels_ |= std::holds_alternative<ChannelThunk>(thunk.step);
+  if (const std::vector<Thunk>* nested = nested_thunks(thunk)) {
+    for (const Thunk& child : *nested) note_transfers(child);
+  }
+}
+
+void Executable::check_links(const Links& links) const {
+  for (const TransferThunk* transfer : transfers_) check_channel(*plan_, *transfer, links.host.get());
+  if ((has_exchanges_ || has_channels_) && !links.meeting) {
+    fail(Code::kFailedPrecondition, "{} has transfers between devices, so it runs only in a module group", plan_->name);
+  }
+}
+
+void Executable::check(std::span<Buffer* const> arguments, std::span<const int64_t> kept, const Links& links) const {
+  check_arguments(*plan_, device_, arguments);
+  consumed_arguments(*plan_, arguments, kept);
+  check_links(links);
 }
 
 Execution Executable::execute(std::span<Buffer* const> arguments, std::span<const int64_t> kept,
-                              std::shared_ptr<const ProfileRequest> request,
-                              std::shared_ptr<const HostChannels> channels) const {
+                              std::shared_ptr<const ProfileRequest> request, Links links) const {
   if (request && !device_.limits().has_timestamps) {
     fail(Code::kUnimplemented, "{} has no timestamps, so Pumice cannot profile on it", device_.info().name);
   }
   device_.tasks_->wait_for_room();
   check_arguments(*plan_, device_, arguments);
-  for (const TransferThunk* transfer : transfers_) check_channel(*plan_, *transfer, channels.get());
+  check_links(links);
 
   Task task{.consumed = consumed_arguments(*plan_, arguments, kept)};
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -102,10 +119,19 @@ Execution Executable::execute(std::span<Buffer* const> arguments, std::span<cons
     }
     execution.results.push_back(std::move(result));
   }
-  task.has_effects = tokens || !transfers_.empty();
-  task.work = [loaded = loaded_, channels = std::move(channels), request = std::move(request)](DeviceContext& context,
-                                                                                               const Task& self) {
-    const Outcome failure = outcome_of([&] { loaded->call(context, self, channels.get(), request.get()); });
+  task.has_effects = tokens || !transfers_.empty() || links.meeting;
+  if (links.meeting) {
+    task.is_awaited = true;
+    task.done.on_ready(
+        [meeting = links.meeting, member = links.member](const Outcome& outcome) { meeting->leave(member, outcome); });
+  }
+  task.work = [loaded = loaded_, links = std::move(links), request = std::move(request), is_stage = has_channels_](
+                  DeviceContext& context, const Task& self) {
+    const Outcome failure = outcome_of([&] {
+      if (is_stage) TaskQueue::step_aside([&] { links.meeting->await_seal(links.member); });
+      loaded->call(context, self, links, request.get());
+      if (is_stage) TaskQueue::step_aside([&] { links.meeting->await_everyone(links.member); });
+    });
     context.stream.when_done([loaded](const Outcome&) {});  // Also a call that failed may have recordings in flight.
     if (failure) throw *failure;
   };

@@ -6,17 +6,17 @@
 namespace pumice {
 namespace {
 
-struct Axis {
+struct StridedDim {
   int64_t size;
   int64_t stride;
 };
 
 // Innermost first and never none, with neighbours merged where they step through memory as one.
-std::vector<Axis> merged_axes(const HostArray& array) {
+std::vector<StridedDim> merged_axes(const HostArray& array) {
   if (array.byte_strides.empty()) return {{array.shape.elements(), byte_width(array.shape.dtype)}};
-  std::vector<Axis> axes;
+  std::vector<StridedDim> axes;
   for (int64_t d = array.shape.rank() - 1; d >= 0; --d) {
-    const Axis axis{array.shape.dims[d], array.byte_strides[d]};
+    const StridedDim axis{array.shape.dims[d], array.byte_strides[d]};
     if (axis.size == 1) continue;
     if (!axes.empty() && axis.stride == axes.back().size * axes.back().stride) {
       axes.back().size *= axis.size;
@@ -28,9 +28,9 @@ std::vector<Axis> merged_axes(const HostArray& array) {
   return axes;
 }
 
-int64_t byte_offset(const std::vector<Axis>& axes, int64_t element) {
+int64_t byte_offset(const std::vector<StridedDim>& axes, int64_t element) {
   int64_t offset = 0;
-  for (const Axis& axis : axes) {
+  for (const StridedDim& axis : axes) {
     offset += element % axis.size * axis.stride;
     element /= axis.size;
   }
@@ -62,8 +62,8 @@ void pack_row(const uint8_t* from, int64_t stride, int64_t count, int width, uin
 void pack(const HostArray& array, int64_t first_byte, int64_t bytes, uint8_t* destination) {
   if (bytes == 0) return;
   const int width = byte_width(array.shape.dtype);
-  const std::vector<Axis> axes = merged_axes(array);
-  const Axis& row = axes.front();
+  const std::vector<StridedDim> axes = merged_axes(array);
+  const StridedDim& row = axes.front();
   const int64_t end = (first_byte + bytes) / width;
   for (int64_t element = first_byte / width; element < end;) {
     const int64_t count = std::min(row.size - element % row.size, end - element);

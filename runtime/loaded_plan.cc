@@ -22,7 +22,8 @@ Lease own_memory(DeviceContext& context, const Allocation& allocation, const Tas
       if (task.consumed[allocation.parameter]) return std::move(argument);
       return allocation.donated ? context.duplicate(argument.region(), allocation.on_host) : Lease();
     }
-    case Allocation::Kind::kConstant: return {};
+    case Allocation::Kind::kConstant:
+    case Allocation::Kind::kDeviceNumber: return {};
     default: return context.allocate(allocation.bytes, allocation.on_host);
   }
 }
@@ -30,15 +31,15 @@ Lease own_memory(DeviceContext& context, const Allocation& allocation, const Tas
 }  // namespace
 
 LoadedPlan::LoadedPlan(std::shared_ptr<Executor> executor, std::shared_ptr<const Plan> plan,
-                       std::vector<KernelCache::Handle> kernels, bool control_flow_on_device)
+                       std::vector<KernelCache::Handle> kernels, bool control_flow_on_device, int32_t device_number)
     : executor_(std::move(executor)),
       plan_(std::move(plan)),
       kernels_(std::move(kernels)),
+      device_number_(device_number),
       plain_{make_program(*plan_, kernels_, program_options(*executor_, control_flow_on_device))},
       constants_(plan_->allocations.size()) {}
 
-void LoadedPlan::call(DeviceContext& context, const Task& task, const HostChannels* channels,
-                      const ProfileRequest* request) {
+void LoadedPlan::call(DeviceContext& context, const Task& task, const Links& links, const ProfileRequest* request) {
   upload_constants(context);
   std::vector<Lease> owned;
   std::vector<Region> regions;
@@ -55,7 +56,7 @@ void LoadedPlan::call(DeviceContext& context, const Task& task, const HostChanne
   if (context.options.check) set_guards(context, *plan_, regions);
   const auto profiler = request ? std::make_unique<Profiler>(context, *plan_, *request) : nullptr;
   run_program(context, *plan_, bound.program, {regions, table, bound.table_memory.region().address(), write_table},
-              channels, profiler.get());
+              links, profiler.get());
   if (profiler) profiler->finish();
   if (context.options.check) check_guards(context, *plan_, regions, task.done);
 
@@ -69,11 +70,13 @@ void LoadedPlan::upload_constants(DeviceContext& context) {
   if (has_constants_) return;
   for (size_t i = 0; i < plan_->allocations.size(); ++i) {
     const Allocation& allocation = plan_->allocations[i];
-    if (allocation.kind != Allocation::Kind::kConstant) continue;
+    const bool is_number = allocation.kind == Allocation::Kind::kDeviceNumber;
+    if (allocation.kind != Allocation::Kind::kConstant && !is_number) continue;
     constants_[i] = context.allocate(allocation.bytes);
-    const int64_t bytes = std::ssize(allocation.contents);
-    context.transfers.write(constants_[i].region().part(0, bytes),
-                            HostArray::of_bytes(allocation.contents.data(), bytes));
+    const HostArray contents = is_number
+                                   ? HostArray::of_bytes(&device_number_, sizeof device_number_)
+                                   : HostArray::of_bytes(allocation.contents.data(), std::ssize(allocation.contents));
+    context.transfers.write(constants_[i].region().part(0, contents.shape.bytes()), contents);
   }
   has_constants_ = true;
 }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/host_channels.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/links.h"
 #include "runtime/profile/request.h"
 #include "runtime/program.h"
 #include "runtime/task_queue.h"
@@ -16,11 +16,11 @@ namespace pumice {
 class LoadedPlan {
  public:
   LoadedPlan(std::shared_ptr<Executor> executor, std::shared_ptr<const Plan> plan,
-             std::vector<KernelCache::Handle> kernels, bool control_flow_on_device);
+             std::vector<KernelCache::Handle> kernels, bool control_flow_on_device, int32_t device_number);
 
   // On the device's thread. The task's inputs and outputs are the plan's parameters and results; the inputs that are
   // consumed lose their memory. This object must outlive the call's work on the device.
-  void call(DeviceContext& context, const Task& task, const HostChannels* channels, const ProfileRequest* request);
+  void call(DeviceContext& context, const Task& task, const Links& links, const ProfileRequest* request);
 
  private:
   struct BoundProgram {
@@ -38,6 +38,7 @@ class LoadedPlan {
   const std::shared_ptr<Executor> executor_;  // Which must outlive the kernels and the recordings.
   const std::shared_ptr<const Plan> plan_;
   const std::vector<KernelCache::Handle> kernels_;
+  const int32_t device_number_;
   BoundProgram plain_;
   std::optional<BoundProgram> profiled_;  // The same kernels, with timestamps and with every choice left to the host.
   std::vector<Lease> constants_;          // By allocation.

@@ -84,12 +84,16 @@ class ProgramBuilder {
   }
 
   // It is no segment, so the host decides every conditional and loop around it.
-  void add(const TransferThunk& transfer, Steps& steps) {
-    for (const Slice& array : transfer.arrays) {
+  void add_transfer(std::span<const Slice> arrays, Steps& steps) {
+    for (const Slice& array : arrays) {
       if (array.bytes > 0) checked(array);
     }
     steps.push_back({HostTransfer{thunk_}});
   }
+
+  void add(const TransferThunk& transfer, Steps& steps) { add_transfer(transfer.arrays, steps); }
+  void add(const ChannelThunk& step, Steps& steps) { add_transfer(step.arrays, steps); }
+  void add(const ExchangeThunk& step, Steps& steps) { add_transfer(std::array{step.source, step.destination}, steps); }
 
   void add(const ConditionalThunk& conditional, Steps& steps) {
     std::vector<Steps> alternatives;

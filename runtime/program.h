@@ -53,7 +53,7 @@ struct LibraryCall {
   bool is_declined = false;
 };
 
-// A TransferThunk, during which the call steps aside.
+// A transfer, a step of a channel or an exchange, during which the call may step aside.
 struct HostTransfer {
   const Thunk* thunk = nullptr;
 };

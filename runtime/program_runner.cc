@@ -5,8 +5,10 @@
 
 #include "runtime/barriers.h"
 #include "runtime/device_context.h"
+#include "runtime/group/participant.h"
 #include "runtime/hazard_checker.h"
 #include "runtime/host_channels.h"
+#include "runtime/links.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/task_queue.h"
 
@@ -19,9 +21,9 @@ constexpr int64_t kMaxBatchesPerCheck = 32;
 
 class ProgramRunner {
  public:
-  ProgramRunner(DeviceContext& context, const Plan& plan, const CallMemory& memory, const HostChannels* channels,
+  ProgramRunner(DeviceContext& context, const Plan& plan, const CallMemory& memory, const Links& links,
                 Profiler* profiler)
-      : context_(context), plan_(plan), memory_(memory), channels_(channels), profiler_(profiler) {}
+      : context_(context), plan_(plan), memory_(memory), links_(links), profiler_(profiler) {}
 
   void run(Steps& steps) {
     for (Step& step : steps) std::visit([&](auto& action) { run(action); }, step.action);
@@ -52,7 +54,8 @@ class ProgramRunner {
   }
 
   void run(Repeat& repeat) {
-    for (int64_t i = 0; i < repeat.count; ++i) run(repeat.body);
+    for (rounds_.push_back(0); rounds_.back() < repeat.count; ++rounds_.back()) run(repeat.body);
+    rounds_.pop_back();
   }
 
   void run(HostChoice& choice) {
@@ -63,10 +66,11 @@ class ProgramRunner {
   }
 
   void run(HostLoop& loop) {
-    while (read(loop.predicate, *loop.loop)) {
+    for (rounds_.push_back(0); read(loop.predicate, *loop.loop); ++rounds_.back()) {
       if (profiler_) profiler_->enter(std::get<WhileThunk>(loop.loop->step).body());
       run(loop.round);
     }
+    rounds_.pop_back();
   }
 
   // The device has the next batches to work on while the host waits to learn whether they were needed.
@@ -84,8 +88,12 @@ class ProgramRunner {
   }
 
   void run(HostTransfer& step) {
-    const auto& transfer = std::get<TransferThunk>(step.thunk->step);
     on_host(*step.thunk, [&] {
+      if (const auto* exchange = std::get_if<ExchangeThunk>(&step.thunk->step))
+        return run_exchange(*exchange, participant());
+      if (const auto* channel = std::get_if<ChannelThunk>(&step.thunk->step))
+        return run_channel_step(*channel, participant());
+      const auto& transfer = std::get<TransferThunk>(step.thunk->step);
       for (const Slice& array : transfer.arrays) {
         transfer.way == TransferThunk::Way::kSend ? send(transfer.channel, array) : receive(transfer.channel, array);
       }
@@ -93,17 +101,21 @@ class ProgramRunner {
     memory_.restore_table();
   }
 
+  Participant participant() const {
+    return {context_, *links_.meeting, links_.member, rounds_, std::bind_front(&ProgramRunner::region_of, this)};
+  }
+
   void send(int64_t channel, const Slice& array) {
     const HostBytes bytes = allocate_host_bytes(array.bytes);
     const Outcome unread = outcome_of([&] { context_.transfers.read(region_of(array), bytes.get()); });
     context_.stream.wait_for_callbacks(context_.stream.flush());  // Also for a read that failed half way.
     if (unread) throw *unread;
-    TaskQueue::step_aside([&] { channels_->sends.at(channel)(bytes, array.bytes); });
+    TaskQueue::step_aside([&] { links_.host->sends.at(channel)(bytes, array.bytes); });
   }
 
   void receive(int64_t channel, const Slice& array) {
     HostBytes bytes;
-    TaskQueue::step_aside([&] { bytes = channels_->receives.at(channel)(array.bytes); });
+    TaskQueue::step_aside([&] { bytes = links_.host->receives.at(channel)(array.bytes); });
     context_.transfers.write(region_of(array), HostArray::of_bytes(bytes.get(), array.bytes));
   }
 
@@ -128,16 +140,17 @@ class ProgramRunner {
   DeviceContext& context_;
   const Plan& plan_;
   const CallMemory& memory_;
-  const HostChannels* const channels_;
+  const Links& links_;
   Profiler* const profiler_;
   std::set<const Segment*> checked_;
+  Dims rounds_;  // Of each loop that the host is in.
 };
 
 }  // namespace
 
 void run_program(DeviceContext& context, const Plan& plan, Program& program, const CallMemory& memory,
-                 const HostChannels* channels, Profiler* profiler) {
-  ProgramRunner(context, plan, memory, channels, profiler).run(program.steps);
+                 const Links& links, Profiler* profiler) {
+  ProgramRunner(context, plan, memory, links, profiler).run(program.steps);
 }
 
 }  // namespace pumice

@@ -9,7 +9,7 @@
 namespace pumice {
 
 struct DeviceContext;
-struct HostChannels;
+struct Links;
 class Profiler;
 
 // Where one call's memory is.
@@ -20,10 +20,10 @@ struct CallMemory {
   std::function<void()> restore_table;  // For after a host transfer, during which other calls may have run.
 };
 
-// Puts one call on the stream. It waits for the device only to read a predicate, to send an array to the host
-// or to bound the work in flight. `channels` has an end for each of its transfers.
+// Puts one call on the stream. It waits for the device only to read a predicate, for a transfer
+// or to bound the work in flight.
 // A program runs always with a profiler or never, and with one it must leave every choice to the host.
 void run_program(DeviceContext& context, const Plan& plan, Program& program, const CallMemory& memory,
-                 const HostChannels* channels, Profiler* profiler);
+                 const Links& links, Profiler* profiler);
 
 }  // namespace pumice

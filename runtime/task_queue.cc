@@ -245,7 +245,8 @@ void TaskQueue::leave(Absence& absence) {
   flush();
   context_.stream.check_usable();
   const std::lock_guard lock(mutex_);
-  if (refuses_absences_) fail(Code::kCancelled, "the process is exiting, so no host callback can run");
+  if (refuses_absences_)
+    fail(Code::kCancelled, "the process is exiting, so no call can wait for a host callback or for another device");
   if (threads_.size() == absences_.size() + 1) threads_.emplace_back([this] { serve(); });
   absences_.push_back(&absence);
   driven_queue = nullptr;

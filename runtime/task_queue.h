@@ -1,8 +1,8 @@
 // The device's thread: the only one that gives the device work, and that waits for its answers.
 //
-// That is a role, which one thread holds at a time. A task that must wait for the host steps aside: it keeps its
-// thread, and another takes the role and runs the tasks that do not depend on it. So a host callback can itself use the
-// device.
+// That is a role, which one thread holds at a time. A task that must wait for the host or for a peer steps aside:
+// it keeps its thread, and another takes the role and runs the tasks that do not depend on it. So a host callback can
+// itself use the device.
 #pragma once
 
 #include <chrono>

@@ -81,9 +81,7 @@ Launches emit_as_reduction(Convolution& convolution, const DeviceInfo& device) {
     const Shape shape{sums, pick(products.dims(), other_dims(std::ssize(loops), summed))};
     Instruction& reduce =
         builder.add(Op::kReduce, {products, builder.constant(Literal::from_bits(sums, 0))}, {shape}, DimsAttrs{summed});
-    Builder combiner(reduce.add_region(std::make_unique<Computation>()), reduce.origin);
-    combiner.finish({combiner.elementwise(Op::kAdd, {combiner.parameter({sums}), combiner.parameter({sums})})});
-    return builder.convert(reduce.result(), convolution.hero().shape().dtype);
+    return builder.convert(with_combiner(reduce, Op::kAdd), convolution.hero().shape().dtype);
   });
   return emit_reduce(convolution.fusion(), device);
 }

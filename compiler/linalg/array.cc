@@ -140,10 +140,7 @@ Array Array::largest_parts() const {
   if (is_complex(dtype())) parts = parts.with(Op::kMaximum, wrap(builder_->imag(value_)).map(Op::kAbs));
   Instruction& reduce = builder_->add(Op::kReduce, {parts.value(), parts.filled(0, {}).value()},
                                       {{parts.dtype(), {batch()}}}, DimsAttrs{{kRows, kColumns}});
-  Builder combiner(reduce.add_region(std::make_unique<Computation>()), reduce.origin);
-  const Values pair = {combiner.parameter({parts.dtype()}), combiner.parameter({parts.dtype()})};
-  combiner.finish({combiner.elementwise(Op::kMaximum, pair)});
-  return wrap(reduce.result());
+  return wrap(with_combiner(reduce, Op::kMaximum));
 }
 
 Array Array::stored() const { return wrap(builder_->add_value(Op::kOptimizationBarrier, {value_}, value_.shape())); }

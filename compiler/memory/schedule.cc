@@ -6,6 +6,7 @@
 #include "analysis/call_graph.h"
 #include "compiler/memory/handover.h"
 #include "compiler/memory/low_memory_order.h"
+#include "compiler/split_channels.h"
 
 namespace pumice {
 namespace {
@@ -95,8 +96,9 @@ class ComputationScheduler {
   Edges dependences() const {
     Edges before(size_);
     std::optional<int> last_effect;
-    for (int node = 0; node < size_; ++node) {
+    for (int node = 0, awaited = 0; node < size_; ++node) {
       for (Value operand : at(node).operands) before[node].push_back(nodes_.at(operand.def));
+      while (is_channel_done(at(node)) && awaited < node) before[node].push_back(awaited++);
       if (!at(node).has_effects) continue;
       if (last_effect) before[node].push_back(*last_effect);
       last_effect = node;

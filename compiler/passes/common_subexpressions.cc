@@ -25,7 +25,7 @@ bool same_region(const Computation& a, const Computation& b) {
 }
 
 bool same_operation(const Instruction& a, const Instruction& b) {
-  return a.op == b.op && a.shapes == b.shapes && a.attributes == b.attributes && a.sharding == b.sharding &&
+  return a.op == b.op && a.shapes == b.shapes && a.attributes == b.attributes &&
          std::ranges::equal(a.regions, b.regions, [](const auto& x, const auto& y) { return same_region(*x, *y); });
 }
 

@@ -57,9 +57,7 @@ Value multiply_and_sum(const Instruction& dot, const Factor& lhs, const Factor& 
   const Value products = builder.elementwise(Op::kMultiply, {spread(lhs), spread(rhs)});
   Instruction& sum = builder.add(Op::kReduce, {products, builder.constant(Literal::from_bits(dtype, 0))}, {dot.shape()},
                                  DimsAttrs{other_dims(std::ssize(dims), iota_dims(dot.shape().rank()))});
-  Builder combiner(sum.add_region(std::make_unique<Computation>()), dot.origin);
-  combiner.finish({combiner.elementwise(Op::kAdd, {combiner.parameter({dtype}), combiner.parameter({dtype})})});
-  return sum.result();
+  return with_combiner(sum, Op::kAdd);
 }
 
 bool has_few_products(const Instruction& dot, const Factor& lhs) {

@@ -59,9 +59,7 @@ Value lower_long_dot(const Instruction& dot, Builder& builder) {
                            builder.constant(Literal::from_bits(terms.dtype, 0))};
   Instruction& sum = builder.add(Op::kReduce, operands, {{terms.dtype, dot.shape().dims}},
                                  DimsAttrs{other_dims(terms.rank(), iota_dims(dot.shape().rank()))});
-  Builder adder(sum.add_region(std::make_unique<Computation>()), dot.origin);
-  adder.finish({adder.elementwise(Op::kAdd, {adder.parameter({terms.dtype}), adder.parameter({terms.dtype})})});
-  return builder.convert(sum.result(), dot.shape().dtype);
+  return builder.convert(with_combiner(sum, Op::kAdd), dot.shape().dtype);
 }
 
 }  // namespace pumice

@@ -49,13 +49,6 @@ bool is_elementwise_region(const Computation& region) {
   });
 }
 
-std::optional<Op> lone_operation(const Computation& combiner) {
-  if (combiner.returned().size() != 1) return std::nullopt;
-  const Instruction& root = *combiner.returned()[0].def;
-  if (!std::ranges::is_permutation(root.operands, combiner.parameters())) return std::nullopt;
-  return root.op;
-}
-
 Values map_region(const Computation& region, const Values& arrays, Builder& builder) {
   const auto widened = region.clone();
   for (const auto& instruction : widened->instructions) {

@@ -15,9 +15,6 @@ Values rebuild_control(Instruction& control, const Dims& parameters, const Dims&
 // Whether the region holds only scalar constants and elementwise operations on scalars.
 bool is_elementwise_region(const Computation& region);
 
-// The operation of a combiner that does nothing but apply one to its two parameters.
-std::optional<Op> lone_operation(const Computation& combiner);
-
 // Applies an elementwise region to each position of `arrays`, which have equal dimensions.
 Values map_region(const Computation& region, const Values& arrays, Builder& builder);
 

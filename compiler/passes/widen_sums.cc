@@ -14,10 +14,7 @@ std::optional<Values> widen_sum(const Instruction& instruction, Builder& builder
   Values operands;
   for (Value operand : instruction.operands) operands.push_back(builder.convert(operand, DType::kF32));
   Instruction& wide = builder.add(op, operands, {{DType::kF32, shape.dims}}, instruction.attributes);
-  Builder combiner(wide.add_region(std::make_unique<Computation>()), wide.origin);
-  combiner.finish(
-      {combiner.elementwise(*step, {combiner.parameter({DType::kF32}), combiner.parameter({DType::kF32})})});
-  return Values{builder.convert(wide.result(), shape.dtype)};
+  return Values{builder.convert(with_combiner(wide, *step), shape.dtype)};
 }
 
 }  // namespace pumice

@@ -52,12 +52,9 @@ enum class VhloAttribute : uint64_t {
 };
 enum class BuiltinAttribute : uint64_t { kArray = 0, kDictionary = 1, kString = 2, kSymbol = 4, kInteger = 8 };
 enum class BuiltinLocation : uint64_t { kCallSite = 10, kFile, kFused, kFusedWithMetadata, kName, kFileRange = 22 };
-enum class SdyAttribute : uint64_t { kSubAxis = 3, kAxis, kDimension, kSharding };
 
 constexpr std::array<std::string_view, 4> kTransposeNames = {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE",
                                                              "ADJOINT"};
-
-constexpr size_t kMaxShardingLength = 1 << 16;
 
 }  // namespace
 
@@ -221,47 +218,6 @@ const std::string& Entries::string_attribute(Cursor& cursor) {
   const auto* text = syntax::get_if<std::string>(attribute(cursor.number()));
   if (!text) fail_damaged("a name is not a string");
   return *text;
-}
-
-// Spells a tensor's sharding, or a part of one, as Shardy does. Other attributes of Shardy's are not kept.
-Attribute Entries::sharding_text(Cursor cursor) {
-  using enum SdyAttribute;
-  switch (SdyAttribute{cursor.number()}) {
-    case kSubAxis: {
-      const int64_t size_before = cursor.signed_number();
-      return fmt::format(":({}){}", size_before, cursor.signed_number());
-    }
-    case kAxis: {
-      const std::string name = string(cursor);
-      const auto [index, is_sub_axis] = cursor.flagged();
-      const auto* sub_axis = is_sub_axis ? syntax::get_if<std::string>(attribute(index)) : nullptr;
-      return fmt::format("\"{}\"{}", name, sub_axis ? *sub_axis : "");
-    }
-    case kDimension: {
-      std::string axes = joined_texts(cursor);
-      if (const bool is_closed = cursor.byte(); !is_closed) axes += axes.empty() ? "?" : ", ?";
-      const auto [priority, has_priority] = cursor.flagged();
-      return has_priority ? fmt::format("{{{}}}p{}", axes, priority) : fmt::format("{{{}}}", axes);
-    }
-    case kSharding: {
-      const auto* mesh = syntax::get_if<std::string>(attribute(cursor.number()));
-      if (!mesh) return {};
-      std::string text = fmt::format("#sdy.sharding<@{}, [{}]", *mesh, joined_texts(cursor));
-      if (const std::string axes = joined_texts(cursor); !axes.empty())
-        text += fmt::format(", replicated={{{}}}", axes);
-      return text + ">";
-    }
-  }
-  return {};
-}
-
-std::string Entries::joined_texts(Cursor& cursor) {
-  std::string joined;
-  for (const Attribute* item : list(cursor)) {
-    if (const auto* text = syntax::get_if<std::string>(item)) joined.append(joined.empty() ? "" : ", ").append(*text);
-    check_limit(std::ssize(joined), kMaxShardingLength, "characters in a sharding");
-  }
-  return joined;
 }
 
 syntax::Location Entries::builtin_location(Cursor cursor) {

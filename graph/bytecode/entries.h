@@ -36,7 +36,7 @@ class Entries {
   std::string string(Cursor& cursor) const { return std::string(entry_at(container_.strings, cursor.number())); }
 
   syntax::Attribute sharding_text(Cursor cursor);
-  std::string joined_texts(Cursor& cursor);
+  std::string joined_texts(Cursor& cursor, std::string (*spell)(std::string_view) = nullptr);
 
   syntax::Location builtin_location(Cursor cursor);
 
@@ -45,7 +45,8 @@ class Entries {
   Cache<const syntax::Type*> types_;
   Cache<const syntax::Attribute*> attributes_;
   Cache<syntax::Location> locations_;
-  int depth_ = 0;  // Its limit also ends a cycle of entries.
+  int depth_ = 0;
+  int64_t shardy_characters_ = 0;  // Its limit also ends a cycle of entries.
 };
 
 }  // namespace pumice::bytecode

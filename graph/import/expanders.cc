@@ -18,21 +18,12 @@ Values nothing(Site&) { return {}; }
 
 Values token(Site& site) { return {site.builder.constant(Literal(DType::kToken, {}))}; }
 
-// A program runs on one device.
-Values device_number(Site& site) { return {site.builder.constant(Literal::from_integer(DType::kU32, 0))}; }
-
-Values sharding_constraint(Site& site) {
-  Instruction& source = *site.operand(0).def;
-  const auto* sharding = syntax::get_if<std::string>(site.op.find("sharding"));
-  if (sharding && !source.sharding && source.shapes.size() == 1) source.sharding = *sharding;
-  return site.operands;
-}
-
 Values custom_call(Site& site) {
   const std::string_view target = site.op.string("call_target_name");
   if (target == "mhlo.topk") return top_k(site);
   if (auto results = linalg_call(site, target)) return *results;
   if (target == "Sharding" || target == "LayoutConstraint") return site.operands;
+  if (target.starts_with("SPMD")) fail(Code::kUnimplemented, "the custom call {}: {}", target, kOnlyShardy);
   if (target == "annotate_device_placement") return move_to_memory(site);
   if (target == "dce_sink") return keep_alive(site);
   if (target == "shape_assertion") return shape_assertion(site);
@@ -218,8 +209,8 @@ constexpr NamedExpander kExpanders[] = {
     {"chlo.mulhi", multiply_high},
     {"chlo.top_k", top_k},
     {"sdy.propagation_barrier", identity},
-    {"sdy.reshard", sharding_constraint},
-    {"sdy.sharding_constraint", sharding_constraint},
+    {"sdy.reshard", identity},
+    {"sdy.sharding_constraint", identity},
     {"sdy.sharding_group", nothing},
     {"stablehlo.after_all", token},
     {"stablehlo.batch_norm_grad", batch_norm_grad},
@@ -238,9 +229,9 @@ constexpr NamedExpander kExpanders[] = {
     {"stablehlo.dynamic_reshape", without_shape_operand<Op::kReshape>},
     {"stablehlo.einsum", einsum},
     {"stablehlo.get_dimension_size", dimension_size},
-    {"stablehlo.partition_id", device_number},
+    {"stablehlo.partition_id", device_id},
     {"stablehlo.real_dynamic_slice", real_dynamic_slice},
-    {"stablehlo.replica_id", device_number},
+    {"stablehlo.replica_id", device_id},
     {"stablehlo.rng", rng},
     {"stablehlo.rng_bit_generator", rng_bit_generator},
     {"stablehlo.set_dimension_size", same_dimension_size},
@@ -253,18 +244,14 @@ constexpr NamedExpander kExpanders[] = {
 }  // namespace
 
 Value reduce_with(Op op, Value array, Dims dimensions, const Literal& initial, Builder& builder) {
-  const Shape scalar{array.dtype()};
-  const Shape shape{scalar.dtype, pick(array.dims(), other_dims(array.shape().rank(), dimensions))};
+  const Shape shape{array.dtype(), pick(array.dims(), other_dims(array.shape().rank(), dimensions))};
   Instruction& reduce =
       builder.add(Op::kReduce, {array, builder.constant(initial)}, {shape}, DimsAttrs{std::move(dimensions)});
-  Builder combiner(reduce.add_region(std::make_unique<Computation>()), reduce.origin);
-  combiner.finish({combiner.elementwise(op, {combiner.parameter(scalar), combiner.parameter(scalar)})});
-  return reduce.result();
+  return with_combiner(reduce, op);
 }
 
 Expander find_expander(std::string_view name) {
-  for (const auto table :
-       {std::span<const NamedExpander>(kExpanders), formulas(), special_functions(), lone_collectives()}) {
+  for (const auto table : {std::span<const NamedExpander>(kExpanders), formulas(), special_functions()}) {
     const auto found = std::ranges::find(table, name, &NamedExpander::name);
     if (found != table.end()) return found->expand;
   }

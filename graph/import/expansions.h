@@ -27,8 +27,10 @@ Values einsum(Site& site);
 // special_functions.cc
 std::span<const NamedExpander> special_functions();
 
-// lone_collectives.cc. They hold only in a program for one device.
-std::span<const NamedExpander> lone_collectives();
+// collectives.cc. The last serves partition_id and replica_id.
+bool is_collective(std::string_view name);
+Values collective(Site& site, const Regions& regions);
+Values device_id(Site& site);
 
 // A reduction of one array by one operation.
 Value reduce_with(Op op, Value array, Dims dimensions, const Literal& initial, Builder& builder);

@@ -8,6 +8,7 @@
 #include "graph/import/annotations.h"
 #include "graph/import/expansions.h"
 #include "graph/import/functions.h"
+#include "graph/import/placement.h"
 #include "graph/import/site.h"
 #include "graph/limits.h"
 #include "graph/rules/checks.h"
@@ -90,9 +91,23 @@ bool is_return(const Operation& op) {
   return op.name == "stablehlo.return" || op.name == "func.return" || op.name == "sdy.return";
 }
 
-bool depends_on_devices(std::string_view name) {
-  return name == "stablehlo.partition_id" || name == "stablehlo.replica_id" ||
-         std::ranges::count(lone_collectives(), name, &NamedExpander::name) > 0;
+bool is_channel_end(const Operation& op) { return op.name == "stablehlo.send" || op.name == "stablehlo.recv"; }
+
+// Whether its regions, or the function that it calls, become computations of their own and not parts of a kernel.
+bool runs_as_thunks(const Operation& op) {
+  return op.name == "stablehlo.while" || op.name == "stablehlo.case" || op.name == "stablehlo.if" ||
+         op.name == "sdy.manual_computation" || !callee_attribute(op).empty();
+}
+
+// The checks of a module group name a channel's ends long after the text is gone.
+Location own_location(const Operation& op) {
+  if (op.location || op.text_line == 0 || !is_channel_end(op) || op.integer("is_host_transfer", 0)) return op.location;
+  return syntax::named_location(fmt::format("line {}", op.text_line), nullptr);
+}
+
+DeviceGrid written_grid(const Operation* module) {
+  if (!module) return {};
+  return {module->integer("mhlo.num_replicas", 1), module->integer("mhlo.num_partitions", 1)};
 }
 
 // The attributes of each of `count` arguments or results of `function`, null where it has none.
@@ -114,17 +129,14 @@ Donation read_donation(const syntax::Dictionary* attributes) {
   return {.donated = donor && *donor};
 }
 
-std::optional<std::string> read_sharding(const syntax::Dictionary* attributes) {
-  for (const char* name : {"sdy.sharding", "pumice.sharding"}) {
-    if (const auto* text = syntax::get_if<std::string>(find(attributes, name))) return *text;
-  }
-  return std::nullopt;
-}
-
 class Importer {
  public:
-  Importer(const syntax::Tree& tree, const Operation* module)
-      : tree_(tree), module_(module), functions_(module ? module->regions[0] : tree.top) {}
+  Importer(const syntax::Tree& tree, const Operation* module, DeviceGrid grid)
+      : tree_(tree),
+        module_(module),
+        grid_(grid),
+        functions_(module ? module->regions[0] : tree.top),
+        placement_(module ? module->regions[0] : tree.top, grid) {}
 
   Module run() {
     const Operation& main = functions_.entry();
@@ -134,15 +146,33 @@ class Importer {
     for (size_t i = 0; i < attributes.size(); ++i) {
       const syntax::Type& type = tree_.type_of(main.regions[0].arguments[i]);
       const syntax::Dictionary* own = type.array() ? attributes[i] : nullptr;
-      if (own) module.entry->instructions[module.donations.size()]->sharding = read_sharding(own);
       module.donations.insert(module.donations.end(), type.shapes.size(), read_donation(own));
     }
     module.parameter_spaces = read_spaces(main, "arg_attrs", main.regions[0].arguments);
     module.result_spaces = read_spaces(main, "res_attrs", main.regions[0].operations.back().operands);
+    module.grid = grid_;
+    if (grid_.partitions == 1) return module;
+    blaming(main, main.location, [&] {
+      module.parameter_shardings = read_shardings(main, "arg_attrs", main.regions[0].arguments);
+      module.result_shardings = read_shardings(main, "res_attrs", main.regions[0].operations.back().operands);
+    });
+    module.mesh_axes = placement_.mesh_axes();
     return module;
   }
 
  private:
+  std::vector<ShardingRequest> read_shardings(const Operation& function, std::string_view list,
+                                              const std::vector<ValueId>& values) {
+    const auto attributes = attributes_of_each(function, list, values.size());
+    std::vector<ShardingRequest> requests;
+    for (size_t i = 0; i < values.size(); ++i) {
+      for (const Shape& shape : tree_.type_of(values[i]).shapes) {
+        requests.push_back(placement_.request_at_edge(attributes[i], shape));
+      }
+    }
+    return requests;
+  }
+
   std::vector<MemorySpace> read_spaces(const Operation& function, std::string_view list,
                                        const std::vector<ValueId>& values) const {
     const auto attributes = attributes_of_each(function, list, values.size());
@@ -158,7 +188,7 @@ class Importer {
 
   // Runs `step`, and has the errors that it throws name `op`.
   template <typename Step>
-  static auto blaming(const Operation& op, const Location& location, Step step) {
+  static std::invoke_result_t<Step> blaming(const Operation& op, const Location& location, Step step) {
     try {
       return step();
     } catch (const PlacedError&) {
@@ -195,7 +225,7 @@ class Importer {
     bind_captures(region, outer, passed, scope);
     check_new_instructions(*computation, 0);
     for (const Operation& op : region.operations) {
-      const Location location = syntax::inlined_location(op.location, scope.call);
+      const Location location = syntax::inlined_location(own_location(op), scope.call);
       blaming(op, location, [&] {
         require(!is_return(op) || &op == &region.operations.back(), "it must be the last of its region");
         import_operation(op, location, scope);
@@ -219,7 +249,11 @@ class Importer {
 
   void import_operation(const Operation& op, const Location& location, Scope& scope) {
     const Handler handler = find_handler(op);
-    Site site{op, Builder(scope.computation, {location})};
+    if (kernel_owner_ && (is_channel_end(op) || is_collective(op.name))) {
+      fail(Code::kFailedPrecondition, "channel is used in disallowed computation: a region of {}",
+           syntax::describe(*kernel_owner_, kernel_owner_->location));
+    }
+    Site site{.op = op, .builder = Builder(scope.computation, {location}), .grid = grid_};
     for (ValueId id : op.operands) {
       count_uses(scope[id].size());
       site.operands.insert(site.operands.end(), scope[id].begin(), scope[id].end());
@@ -231,7 +265,7 @@ class Importer {
     }
 
     const size_t first_new = scope.computation.instructions.size();
-    const Values results = handler(site, scope);
+    const Values results = place(handler, site, scope);
     check_new_instructions(scope.computation, first_new);
     rules::require_shapes(site.shapes, rules::shapes_of(results), "result");
 
@@ -245,6 +279,16 @@ class Importer {
 
   using Handler = std::function<Values(Site&, const Scope&)>;
 
+  // Runs the handler, and asks of its results the shardings that the operation has. Inside a kernel they mean nothing.
+  Values place(const Handler& handler, Site& site, const Scope& scope) {
+    if (kernel_owner_) return handler(site, scope);
+    const Operation& op = site.op;
+    const Overridden owner(kernel_owner_, runs_as_thunks(op) ? nullptr : &op);
+    const bool is_constraint = op.name == "sdy.sharding_constraint" || op.name == "sdy.reshard";
+    return placement_.constrain(handler(site, scope), op.find(is_constraint ? "sharding" : "sdy.sharding"),
+                                site.builder);
+  }
+
   Handler find_handler(const Operation& op) {
     if (op.understood) {
       if (op.name == "stablehlo.composite" && op.string("name", "") == "chlo.top_k") {
@@ -256,12 +300,12 @@ class Importer {
       if (op.name == "stablehlo.select_and_scatter") return std::bind_front(&Importer::import_select_and_scatter, this);
       if (!callee_attribute(op).empty()) return std::bind_front(&Importer::import_call, this);
       if (op.name == "sdy.manual_computation") return std::bind_front(&Importer::import_manual_computation, this);
+      if (is_collective(op.name)) return std::bind_front(&Importer::import_collective, this);
       if (op.name == "stablehlo.map") return std::bind_front(&Importer::import_map, this);
       if (op.name == "stablehlo.get_tuple_element") return std::bind_front(&Importer::import_tuple_element, this);
       const auto own = is_return(op) ? Op::kReturn : op.name == "stablehlo.if" ? Op::kCase : op_named(op.name);
       if (own && own != Op::kParameter) return std::bind_front(&Importer::import_own, this, *own);
       if (const Expander expander = find_expander(op.name)) {
-        if (depends_on_devices(op.name)) require_one_device();
         return [expander](Site& site, const Scope&) { return expander(site); };
       }
     }
@@ -277,6 +321,13 @@ class Importer {
     }
     if (op == Op::kWhile) rules::require_shapes(site.shapes, rules::shapes_of(site.operands), "result");
     Attributes attributes = read_attributes(op, site);
+    if (auto* channel = std::get_if<ChannelAttrs>(&attributes)) {
+      if (!channel->is_host_transfer && grid_.devices() > 1) {
+        fail(Code::kUnimplemented, "a channel joins two programs of one device each, and this one has {}",
+             grid_.devices());
+      }
+      channel->only_device = placement_.transferring_device(site.op);
+    }
     const bool can_pass = op_class(op) == OpClass::kControl || op == Op::kFusion;
     const Values passed = passed_captures(site.op, scope, can_pass);
     site.operands.insert(site.operands.end(), passed.begin(), passed.end());
@@ -308,10 +359,19 @@ class Importer {
     return annotate(add_operation(site, Op::kCall, {}, std::move(regions)), site.op);
   }
 
-  // On one device a shard is the whole array.
   Values import_manual_computation(Site& site, const Scope& scope) {
-    require_one_device();
-    return import_own(Op::kCall, site, scope);
+    return placement_.manual_computation(site, [&] { return import_own(Op::kCall, site, scope); });
+  }
+
+  Values import_collective(Site& site, const Scope& scope) {
+    return collective(site, import_kernel_regions(site, scope));
+  }
+
+  Regions import_kernel_regions(const Site& site, const Scope& scope) {
+    const Values passed = passed_captures(site.op, scope, false);
+    Regions regions;
+    for (const syntax::Region& region : site.op.regions) regions.push_back(import_region(region, scope, passed));
+    return regions;
   }
 
   Values import_map(Site& site, const Scope& scope) {
@@ -325,10 +385,7 @@ class Importer {
   }
 
   Values import_select_and_scatter(Site& site, const Scope& scope) {
-    const Values passed = passed_captures(site.op, scope, false);
-    Regions regions;
-    for (const syntax::Region& region : site.op.regions) regions.push_back(import_region(region, scope, passed));
-    return select_and_scatter(site, std::move(regions));
+    return select_and_scatter(site, import_kernel_regions(site, scope));
   }
 
   Values import_approximate_top_k(Site& site, const Scope& scope) {
@@ -351,14 +408,7 @@ class Importer {
 
   static Values annotate(Instruction& instruction, const Operation& op) {
     instruction.has_effects |= op.integer("pumice.has_effects", 0) != 0;
-    instruction.sharding = read_sharding(op.extra_attributes);
     return instruction.results();
-  }
-
-  void require_one_device() const {
-    if (module_ && (module_->integer("mhlo.num_partitions", 1) > 1 || module_->integer("mhlo.num_replicas", 1) > 1)) {
-      fail(Code::kUnimplemented, "it is not supported in a program for several devices");
-    }
   }
 
   static const std::vector<Shape>& shapes_of(const syntax::Type& type) {
@@ -378,16 +428,19 @@ class Importer {
 
   const syntax::Tree& tree_;
   const Operation* module_;  // Null where the functions stand bare.
+  const DeviceGrid grid_;
   Functions functions_;
+  Placement placement_;
+  const Operation* kernel_owner_ = nullptr;  // Whose reducer, comparator or the like is being read.
   int depth_ = 0;
   int64_t instruction_count_ = 0, use_count_ = 0;
 };
 
 }  // namespace
 
-bool is_supported(std::string_view name) { return op_named(name) || find_expander(name); }
+bool is_supported(std::string_view name) { return op_named(name) || is_collective(name) || find_expander(name); }
 
-Module import_module(const syntax::Tree& tree) {
+Module import_module(const syntax::Tree& tree, std::optional<DeviceGrid> chosen) {
   const Operation* module = nullptr;
   // A writer may wrap a module in another.
   for (const syntax::Region* body = &tree.top;
@@ -395,7 +448,10 @@ Module import_module(const syntax::Tree& tree) {
     module = &body->operations[0];
     require(module->regions.size() == 1, "a module must have one region");
   }
-  return Importer(tree, module).run();
+  const DeviceGrid grid = chosen ? *chosen : written_grid(module);
+  require(grid.replicas > 0 && grid.partitions > 0, "a program needs a replica and a partition");
+  check_limit(int64_t{saturated(grid.replicas)} * saturated(grid.partitions), kMaxDevices, "devices");
+  return Importer(tree, module, grid).run();
 }
 
 }  // namespace pumice::importer

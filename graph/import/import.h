@@ -8,6 +8,6 @@ namespace pumice::importer {
 // For operations without regions, calls and tuples aside.
 bool is_supported(std::string_view name);
 
-Module import_module(const syntax::Tree& tree);
+Module import_module(const syntax::Tree& tree, std::optional<DeviceGrid> chosen);
 
 }  // namespace pumice::importer

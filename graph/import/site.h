@@ -8,11 +8,30 @@ namespace pumice::importer {
 
 using Regions = std::vector<std::unique_ptr<Computation>>;
 
+constexpr std::string_view kOnlyShardy =
+    "Pumice reads Shardy's shardings, and not GSPMD's. Leave jax_use_shardy_partitioner on";
+
+// Gives a variable another value for as long as it lives. Reading goes on after an error in a branch that is never
+// taken.
+template <typename T>
+class Overridden {
+ public:
+  Overridden(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
+  Overridden(const Overridden&) = delete;
+  ~Overridden() { variable_ = std::move(old_); }
+
+ private:
+  T& variable_;
+  T old_;
+};
+
 struct Site {
   const syntax::Operation& op;
   Builder builder;
   Values operands;            // With tuples flattened.
   std::vector<Shape> shapes;  // Of the results, likewise.
+  DeviceGrid grid;
 
   // These throw where there is no such operand, or not exactly one result.
   Value operand(size_t number) const;

@@ -36,6 +36,9 @@ void check_elementwise(const Instruction& instruction);
 void check_mover(const Instruction& instruction);
 void check_convolution(const Instruction& convolution);
 void check_hero(const Instruction& instruction);
+void check_exchange(const Instruction& exchange);
+void check_groups(const ExchangeAttrs& attrs, int64_t devices);  // Whose numbers are in range.
+void check_sharded(const Instruction& instruction);
 Dims gather_dims(const Instruction& gather, const Shape& operand);
 void check_scatter_dimensions(const ScatterAttrs& attrs, const Shape& input, const Shape& indices, const Shape& update);
 void check_start_indices(std::span<const Value> starts, const Shape& array, const Dims& sizes);

@@ -14,12 +14,12 @@ using namespace rules;
 
 bool has_one_result(Op op) {
   switch (op_class(op)) {
-    case OpClass::kStructure: return op == Op::kParameter;
+    case OpClass::kStructure: return op != Op::kReturn && op != Op::kOptimizationBarrier;
     case OpClass::kHero:
       return op == Op::kConvolution || op == Op::kNextCount || op == Op::kDotGeneral || op == Op::kDynamicUpdateSlice ||
              op == Op::kFft || op == Op::kDft;
     case OpClass::kControl: return false;
-    case OpClass::kTransfer: return op == Op::kSend;
+    case OpClass::kTransfer: return op != Op::kRecv;
     case OpClass::kKernel: return op != Op::kFusion;
     default: return true;
   }
@@ -85,9 +85,7 @@ void check_while(const Instruction& loop) {
 }
 
 void check_transfer(const Instruction& transfer) {
-  if (!attributes_of<ChannelAttrs>(transfer).is_host_transfer) {
-    fail(Code::kUnimplemented, "only transfers to and from the host are supported, not those between devices");
-  }
+  attributes_of<ChannelAttrs>(transfer);
   require(transfer.has_effects, "it must be marked as having effects");
   const Shapes operands = shapes_of(transfer.operands);
   for (const Shapes* list : {&operands, &transfer.shapes}) {
@@ -137,8 +135,15 @@ void check_instruction(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::kParameter: return;
     case Op::kReturn: return require_shapes(instruction.shapes, {}, "result");
+    case Op::kDeviceNumber: return require_result(instruction, DType::kI32, {});
+    case Op::kShard:
+    case Op::kEnterManual:
+    case Op::kLeaveManual: return check_sharded(instruction);
+    case Op::kExchange: return check_exchange(instruction);
+    case Op::kRecvStart:
     case Op::kRecv:
-    case Op::kSend: return check_transfer(instruction);
+    case Op::kSend:
+    case Op::kSendDone: return check_transfer(instruction);
     case Op::kMove: attributes_of<MoveAttrs>(instruction); [[fallthrough]];
     case Op::kOptimizationBarrier:
     case Op::kCopy: return require_shapes(instruction.shapes, shapes_of(instruction.operands), "result");

@@ -150,7 +150,7 @@ Attribute AttributeParser::keyword_attribute() {
 
 Attribute AttributeParser::dialect_attribute(std::string_view name) {
   if (!scanner_.at("<")) return {};
-  if (name == "#sdy.sharding") return sharding();
+  if (name.starts_with("#sdy")) return shardy_text(name);
   if (name == "#stablehlo.conv" && scanner_.accept("<")) return convolution_layouts(">");
   if (name == "#stablehlo.dot" || name == "#stablehlo.dot_algorithm" || name == "#stablehlo.gather" ||
       name == "#stablehlo.scatter" || name == "#stablehlo.channel_handle") {
@@ -168,7 +168,9 @@ Attribute AttributeParser::dialect_attribute(std::string_view name) {
   return enumerator;
 }
 
-Attribute AttributeParser::sharding() { return fmt::format("#sdy.sharding{}", scanner_.skip_group()); }
+Attribute AttributeParser::shardy_text(std::string_view name) {
+  return fmt::format("{}{}", name, scanner_.skip_group());
+}
 
 Attribute AttributeParser::number() {
   const size_t start = scanner_.offset();

@@ -18,7 +18,7 @@ class AttributeParser {
 
   const syntax::Attribute* attribute();
   syntax::Dictionary dictionary(std::string_view open = "{", std::string_view close = "}");
-  syntax::Attribute sharding();                                    // What follows "#sdy.sharding".
+  syntax::Attribute shardy_text(std::string_view name);            // Takes what follows a name such as "#sdy.sharding".
   syntax::Dictionary convolution_layouts(std::string_view close);  // "[b, 0, f]x[0, i, o]->[b, 0, f]"
 
   syntax::Location optional_location();  // "loc(...)"

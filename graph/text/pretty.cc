@@ -351,23 +351,28 @@ Types Parser::while_form(Operation& op) {
 }
 
 Types Parser::mesh_form(Operation& op) {
-  scanner_.symbol();
+  set(op, "sym_name", scanner_.symbol());
   scanner_.expect("=");
-  scanner_.skip_group();
+  set(op, "mesh", attributes_.shardy_text("#sdy.mesh"));
   optional_attributes(op);
   return {};
 }
 
 Types Parser::sharding_form(Operation& op) {
   op.operands.push_back(use());
-  set(op, "sharding", attributes_.sharding());
+  set(op, "sharding", attributes_.shardy_text("#sdy.sharding"));
   return common_ending(op);
 }
 
 // "(%a) in_shardings=[...] out_shardings=[...] manual_axes={...} (%shard: t) {...} : TYPES"
 Types Parser::manual_computation_form(Operation& op) {
   operand_group(op);
-  while (!scanner_.at("(")) scanner_.skip_token();
+  while (!scanner_.at("(")) {
+    const std::string name(scanner_.word());
+    scanner_.expect("=");
+    const std::string_view group = scanner_.skip_group();
+    set(op, name, name == "manual_axes" ? std::string(group) : fmt::format("#sdy.sharding_per_value<{}>", group));
+  }
   Arguments shards;
   append_arguments(shards);
   op.regions.push_back(region(std::move(shards)));

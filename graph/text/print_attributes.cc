@@ -1,5 +1,7 @@
 #include "graph/text/print_attributes.h"
 
+#include <fmt/format.h>
+
 #include "graph/linalg.h"
 #include "graph/syntax/enumerators.h"
 
@@ -151,6 +153,22 @@ std::string print(const Instruction& transfer, const ChannelAttrs& attrs) {
   const int type = !attrs.is_host_transfer ? kBetweenDevices : transfer.op == Op::kSend ? kToHost : kFromHost;
   return fmt::format("channel_handle = #stablehlo.channel_handle<handle = {}, type = {}>, is_host_transfer = {}",
                      attrs.channel, type, attrs.is_host_transfer);
+}
+
+std::string print(const Instruction&, const ExchangeAttrs& attrs) {
+  constexpr std::string_view kPatterns[] = {"gather", "deal", "pairs"};
+  const auto print_group = [](const Dims& group) { return fmt::format("[{}]", fmt::join(group, ", ")); };
+  return fmt::format("collective = \"{}\", pattern = \"{}\", groups = [{}]", attrs.collective,
+                     kPatterns[static_cast<size_t>(attrs.pattern)], comma_separated(attrs.groups, print_group));
+}
+
+// An axis is spelt as its size, "@" and its stride.
+std::string print(const Instruction&, const ShardingRequest& request) {
+  const auto print_axis = [](Axis axis) { return fmt::format("{}@{}", axis.size, axis.stride); };
+  const auto print_axes = [&](const Axes& axes) { return fmt::format("\"{}\"", comma_separated(axes, print_axis)); };
+  return fmt::format("dimensions = [{}], unreduced = {}, manual = {}",
+                     comma_separated(request.sharding.dims, print_axes), print_axes(request.sharding.unreduced),
+                     print_axes(request.manual));
 }
 
 std::string print(const Instruction&, const MoveAttrs& attrs) { return "to = " + print_string(space_name(attrs.to)); }

@@ -48,7 +48,7 @@ PJRT_STRUCT(Pumice_ProfileData_Args, Pumice_Report report; PJRT_LoadedExecutable
 
 /* PJRT_LoadedExecutable_Execute, which waits for the call to end and adds its times to `counters`. Zero them before the
  * first call. `executions` may be null; else it is as long, and adds up how often each slot ran. A call that fails gives
- * no results and changes neither buffer. */
+ * no results and changes neither buffer. On several devices, the buffers hold each one's counters in turn. */
 PJRT_STRUCT(Pumice_ExecuteProfiled_Args, const PJRT_LoadedExecutable_Execute_Args* execute; int64_t* counters;
             int64_t* executions; size_t num_counters;);
 

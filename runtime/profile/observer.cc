@@ -27,8 +27,7 @@ Observer::Observer(ProfiledDevice& device, std::shared_ptr<const Plan> plan, con
 }
 
 Execution Observer::execute(const Executable& executable, std::span<Buffer* const> arguments,
-                            std::span<const int64_t> kept, std::shared_ptr<const HostChannels> channels,
-                            ProfileListener listener) const {
+                            std::span<const int64_t> kept, Links links, ProfileListener listener) const {
   ProfileRequest request;
   if (listener) request.listeners.push_back(std::move(listener));
   if (file_) request.listeners.emplace_back([file = file_](const CallProfile& call) { file->add(call.counters); });
@@ -36,10 +35,10 @@ Execution Observer::execute(const Executable& executable, std::span<Buffer* cons
   if (captured) request.listeners.emplace_back([captured](const CallProfile& call) { *captured = call.counters; });
   if (!request.listeners.empty()) request.timestamp_cost = device_.calibration().timestamp_cost;
   add_trace(request);  // Which shows times as they were, and so needs no calibration.
-  if (request.listeners.empty()) return executable.execute(arguments, kept, nullptr, std::move(channels));
+  if (request.listeners.empty()) return executable.execute(arguments, kept, nullptr, std::move(links));
 
-  Execution execution = executable.execute(arguments, kept, std::make_shared<const ProfileRequest>(std::move(request)),
-                                           std::move(channels));
+  Execution execution =
+      executable.execute(arguments, kept, std::make_shared<const ProfileRequest>(std::move(request)), std::move(links));
   if (captured) capture->push_back({subject(), captured, execution.done});
   return execution;
 }

@@ -18,7 +18,7 @@ class Observer {
 
   // As Executable::execute(), and no different while nobody listens.
   Execution execute(const Executable& executable, std::span<Buffer* const> arguments, std::span<const int64_t> kept,
-                    std::shared_ptr<const HostChannels> channels = nullptr, ProfileListener listener = {}) const;
+                    Links links = {}, ProfileListener listener = {}) const;
 
  private:
   void add_trace(ProfileRequest& request) const;

@@ -24,13 +24,12 @@ TEST(Formats, BytecodeOfEachVersionGivesTheGraphOfItsText) {
   EXPECT_EQ(reprinted(program_file("assorted-1.17.0.mlirbc")), expected);
 }
 
-TEST(Formats, KeepsNamesDonationsShardingsAndLocations) {
+TEST(Formats, KeepsNamesDonationsAndLocations) {
   const Module module = read_module(program_file("assorted-1.17.0.mlirbc"));
   EXPECT_EQ(module.name, "assorted");
   EXPECT_EQ(module.donations[0].result, 0);
   EXPECT_TRUE(module.donations[1].donated && !module.donations[1].result);
   EXPECT_FALSE(module.donations[2].donated);
-  EXPECT_EQ(module.entry->parameter(0).def->sharding, R"(#sdy.sharding<@mesh, [{"x"}, {?}]>)");
   EXPECT_EQ(first(*module.entry, Op::kDotGeneral).as<DotAttrs>().precision, Precision::kHigh);
 
   const Instruction& gather = first(*module.entry, Op::kGather);

@@ -83,3 +83,14 @@ def family(request, monkeypatch):
     jax.clear_caches()
     yield request.param
     jax.clear_caches()
+
+
+@pytest.fixture(scope="session")
+def devices():
+    """Eight virtual devices of the default platform, in a client of their own."""
+    import jax
+    from jax._src.xla_bridge import _backend_factories
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PUMICE_VIRTUAL_DEVICES", "8")
+        return _backend_factories[jax.default_backend()].factory().devices()

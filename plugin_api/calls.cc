@@ -1,0 +1,97 @@
+// PJRT_LoadedExecutable_Execute: one call on each of an executable's devices.
+#include "plugin_api/executable_handles.h"
+#include "plugin_api/guard.h"
+#include "plugin_api/host_transfers.h"
+#include "runtime/group/meeting.h"
+
+namespace pumice::plugin {
+namespace {
+
+struct DeviceCall {
+  std::vector<Buffer*> arguments;
+  Links links;
+};
+
+std::span<const int64_t> kept_arguments(const PJRT_ExecuteOptions* options) {
+  if (!options || options->struct_size < sizeof(PJRT_ExecuteOptions)) return {};
+  return list(options->non_donatable_input_indices, options->num_non_donatable_input_indices);
+}
+
+std::vector<Buffer*> argument_buffers(const PJRT_LoadedExecutable_Execute_Args& args, size_t device) {
+  std::vector<Buffer*> buffers;
+  if (args.num_args == 0) return buffers;
+  buffers.reserve(args.num_args);
+  for (PJRT_Buffer* handle : list((&deref(args.argument_lists))[device], args.num_args)) {
+    buffers.push_back(deref(handle).runtime.get());
+  }
+  return buffers;
+}
+
+std::span<PJRT_Buffer*> output_list(const PJRT_LoadedExecutable_Execute_Args& args, size_t device) {
+  const size_t count = args.executable->program->plan.result_shapes.size();
+  return list(count ? (&deref(args.output_lists))[device] : nullptr, count);
+}
+
+void check_devices(const PJRT_LoadedExecutable_Execute_Args& args) {
+  const PJRT_LoadedExecutable& handle = *args.executable;
+  const std::string& name = handle.program->plan.name;
+  if (handle.devices.size() > 1 && (args.num_devices != handle.devices.size() || args.execute_device)) {
+    fail(Code::kInvalidArgument, "{} runs on {} devices at once, and needs a list of arguments for each", name,
+         handle.devices.size());
+  }
+  if (args.num_devices != handle.devices.size() || (args.execute_device && args.execute_device != handle.devices[0])) {
+    fail(Code::kInvalidArgument, "{} is compiled for {} alone", name, handle.devices[0]->description.name);
+  }
+}
+
+// The members are the program's devices, by number.
+std::shared_ptr<Meeting> meeting_of(const PJRT_LoadedExecutable& handle) {
+  auto meeting = std::make_shared<Meeting>();
+  for (const PJRT_Device* device : handle.assignment) meeting->join(device->description.name);
+  return meeting;
+}
+
+}  // namespace
+
+std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args,
+                                  std::span<const ProfileListener> listeners) {
+  const PJRT_LoadedExecutable& handle = deref(args.executable);
+  const std::shared_ptr<const std::vector<Executable>> executables = handle.runtime.load();
+  if (!executables) fail(Code::kInvalidArgument, "the executable has been deleted");
+  check_devices(args);
+  const std::span<const int64_t> kept = kept_arguments(args.options);
+  const std::shared_ptr<Meeting> meeting = executables->front().has_exchanges() ? meeting_of(handle) : nullptr;
+
+  // All are checked first, so that a call which one device refuses takes no argument.
+  std::vector<DeviceCall> calls;
+  for (const Executable& executable : *executables) {
+    const size_t k = calls.size();
+    output_list(args, k);
+    calls.push_back({argument_buffers(args, k), {host_channels(args.options, k), meeting, executable.device_number()}});
+    if (executables->size() > 1) executable.check(calls[k].arguments, kept, calls[k].links);
+  }
+  std::vector<Execution> executions;
+  const Outcome failure = outcome_of([&] {
+    for (size_t k = 0; k < calls.size(); ++k) {
+      executions.push_back(handle.observers[k].execute((*executables)[k], calls[k].arguments, kept, calls[k].links,
+                                                       listeners.empty() ? ProfileListener() : listeners[k]));
+    }
+  });
+  if (failure && meeting) meeting->fail_all(*failure);
+  if (failure) throw *failure;
+  return executions;
+}
+
+void give_results(const PJRT_LoadedExecutable_Execute_Args& args, std::vector<Execution> executions) {
+  const PJRT_LoadedExecutable& handle = *args.executable;
+  for (size_t device = 0; device < executions.size(); ++device) {
+    const std::span<PJRT_Buffer*> outputs = output_list(args, device);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      DeviceMemory& memory = handle.devices[device]->memory(space_at(handle.program->plan.result_spaces, k));
+      outputs[k] = new PJRT_Buffer{&memory, std::move(executions[device].results[k])};
+    }
+    if (args.device_complete_events) args.device_complete_events[device] = new PJRT_Event{executions[device].done};
+  }
+}
+
+}  // namespace pumice::plugin

@@ -1,0 +1,95 @@
+// The calls that run together on several devices, and the messages between them.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "runtime/event.h"
+#include "runtime/host_array.h"
+
+namespace pumice {
+
+// Its messages arrive in order.
+struct Route {
+  int from = 0;
+  int to = 0;
+  int64_t line = 0;  // A channel, or the number of an exchange.
+  auto operator<=>(const Route&) const = default;
+};
+
+struct Message {
+  HostBytes bytes;
+  int64_t size = 0;
+  Dims rounds;  // Of each loop around the sender, the outermost first. The receiver must be in the same.
+  Event ready;  // Fires when `bytes` are there, which waits for nothing but the sender's device.
+};
+
+// PUMICE_PEER_TIMEOUT: how long one device waits for another.
+std::chrono::milliseconds peer_timeout();
+
+// Safe on any thread. Once one member fails, every wait throws its error. A wait also fails the meeting as soon as it
+// cannot end, because the peer has ended or waits for this member in turn, and else after peer_timeout().
+// `what` names a transfer in messages, as in "channel 3".
+class Meeting {
+ public:
+  // Gives the member's number, from 0.
+  int join(std::string name);
+  // Lets the members of a module group start, once all have joined.
+  void seal(const std::vector<Route>& channels);
+  void fail_all(const Error& error);
+  // For the end of a member's call, however it ended.
+  void leave(int member, const Outcome& outcome);
+
+  void post(const Route& route, Message message);
+  // The receiver has reached the next message's recv. That makes room for the one after.
+  void claim(const Route& route);
+  Route route_of(int64_t channel) const;  // After await_seal().
+
+  // These wait.
+  void await_seal(int member);
+  Message take(const Route& route, const Dims& rounds, std::string_view what);
+  void await_room(const Route& route, std::string_view what);  // Until all but the last message are claimed.
+  void await_everyone(int member);  // Until all have done their transfers. Throws where a message was never received.
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Wait {
+    int peer = -1;  // -1 where it is not for one member.
+    std::string_view what;
+    std::function<bool()> is_over;
+  };
+
+  struct Member {
+    std::string name;
+    bool has_ended = false;
+    const Wait* wait = nullptr;
+    std::condition_variable woken;
+  };
+
+  struct Mailbox {
+    std::deque<Message> messages;
+    int64_t unclaimed = 0;  // Negative where the receiver is ahead.
+  };
+
+  void await(Lock& lock, int member, const Wait& wait);
+  void check_can_end(int member);
+  std::string describe_wait(int member) const;
+  [[noreturn]] void give_up(Code code, const std::string& message);
+  void note_failure(const Error& error);
+  void wake_all();
+
+  const std::chrono::milliseconds timeout_ = peer_timeout();
+  mutable std::mutex mutex_;
+  std::deque<Member> members_;
+  std::map<Route, Mailbox> mailboxes_;
+  std::map<int64_t, Route> channels_;
+  bool is_sealed_ = false;
+  Outcome failure_;
+};
+
+}  // namespace pumice
