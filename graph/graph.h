@@ -103,7 +103,7 @@ struct Module {
   // With several partitions, the entry is written for whole arrays until it has been partitioned.
   DeviceGrid grid;
   std::vector<ShardingRequest> parameter_shardings, result_shardings;  // Empty with one partition.
-  std::vector<Axes> mesh_axes;                                         // The axes that the program has names for.
+  std::vector<Axes> mesh_axes;                                         // Those that the caller has names for.
 };
 
 // A copy with the same operands and cloned regions, in no computation.

@@ -140,7 +140,9 @@ class Importer {
 
   Module run() {
     const Operation& main = functions_.entry();
-    Module module{.name = std::string(main.string("sym_name")), .entry = import_function(main, nullptr)};
+    Module module{.name = std::string(main.string("sym_name")), .grid = grid_};
+    module.parameter_shardings = read_shardings(main, "arg_attrs", main.regions[0].arguments);
+    module.entry = import_function(main, nullptr);
     if (module_) module.name = module_->string("sym_name", module.name);
     const auto attributes = attributes_of_each(main, "arg_attrs", main.regions[0].arguments.size());
     for (size_t i = 0; i < attributes.size(); ++i) {
@@ -150,12 +152,7 @@ class Importer {
     }
     module.parameter_spaces = read_spaces(main, "arg_attrs", main.regions[0].arguments);
     module.result_spaces = read_spaces(main, "res_attrs", main.regions[0].operations.back().operands);
-    module.grid = grid_;
-    if (grid_.partitions == 1) return module;
-    blaming(main, main.location, [&] {
-      module.parameter_shardings = read_shardings(main, "arg_attrs", main.regions[0].arguments);
-      module.result_shardings = read_shardings(main, "res_attrs", main.regions[0].operations.back().operands);
-    });
+    module.result_shardings = read_shardings(main, "res_attrs", main.regions[0].operations.back().operands);
     module.mesh_axes = placement_.mesh_axes();
     return module;
   }
@@ -165,9 +162,10 @@ class Importer {
                                               const std::vector<ValueId>& values) {
     const auto attributes = attributes_of_each(function, list, values.size());
     std::vector<ShardingRequest> requests;
-    for (size_t i = 0; i < values.size(); ++i) {
+    for (size_t i = 0; i < values.size() && grid_.partitions > 1; ++i) {
       for (const Shape& shape : tree_.type_of(values[i]).shapes) {
-        requests.push_back(placement_.request_at_edge(attributes[i], shape));
+        requests.push_back(
+            blaming(function, function.location, [&] { return placement_.request_at_edge(attributes[i], shape); }));
       }
     }
     return requests;

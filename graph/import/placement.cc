@@ -9,7 +9,6 @@ namespace pumice::importer {
 using rules::require;
 
 ShardingRequest Placement::request_at_edge(const syntax::Dictionary* attributes, const Shape& shape) {
-  if (!is_partitioned_) return ShardingRequest::any(shape.rank());
   const std::vector<WrittenSharding> written = reader_.read(find(attributes, "sdy.sharding"));
   if (written.empty()) {
     const auto* gspmd = syntax::get_if<std::string>(find(attributes, "mhlo.sharding"));

@@ -284,7 +284,7 @@ func.func @main(%x: tensor<f32>) -> tensor<f32> {{
     ("program", "message"),
     [
         (SEND.format(type=2, to_host="true"), "sends to the host on channel 7, but the call has no callback"),
-        (SEND.format(type=1, to_host="false"), "stablehlo.send.*between devices"),
+        (SEND.format(type=1, to_host="false"), "only in a module group"),
     ],
 )
 def test_a_send_with_no_other_end_is_refused(program, message):

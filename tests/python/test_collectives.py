@@ -150,8 +150,15 @@ def test_a_device_that_fails_fails_the_others(devices):
     def body(row):
         return lax.psum(jax.pure_callback(callback, row, row), "i")
 
-    with pytest.raises(jax.errors.JaxRuntimeError, match="(?s):2 failed.*not on this one"):
-        np.asarray(jax.pmap(body, "i", devices=devices[:4])(np.arange(4)).addressable_data(0))
+    mapped = jax.shard_map(
+        body, mesh=Mesh(np.array(devices[:4]), ("i",)), in_specs=P("i"), out_specs=P("i"), check_vma=False
+    )
+    result = jax.jit(mapped)(np.arange(4))
+    for shard in result.addressable_shards:
+        with pytest.raises(jax.errors.JaxRuntimeError, match="not on this one"):
+            np.asarray(shard.data)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="not on this one"):
+        jax.effects_barrier()
 
 
 def test_pmap_on_devices_in_any_order(devices):

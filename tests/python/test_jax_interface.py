@@ -142,12 +142,14 @@ def test_collectives_and_callbacks_on_a_mesh_of_one_device():
     assert_trees_match(jax.pmap(f, "i", devices=jax.devices()[:1])(y), (2 * y, y, y, y, y, y, -y))
 
 
-def test_a_collective_of_several_devices_is_refused():
+def test_a_collective_that_names_a_missing_device_is_refused():
     program = """
     func.func @main(%x: tensor<f32>) -> tensor<f32> {
       %0 = "stablehlo.collective_permute"(%x) {source_target_pairs = dense<[[0, 1]]> : tensor<1x2xi64>}
           : (tensor<f32>) -> tensor<f32>
       return %0 : tensor<f32>
     }"""
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"collective_permute.*several devices"):
+    with pytest.raises(
+        jax.errors.JaxRuntimeError, match=r"collective_permute.*device 1, but the program is compiled for 1"
+    ):
         run_text(jax.devices()[0], program, np.float32(2))
