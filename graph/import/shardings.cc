@@ -121,8 +121,10 @@ Mesh ShardingReader::read_mesh(Scanner& scanner) {
   require(mesh.device_order.empty() || std::ranges::is_permutation(mesh.device_order, iota_dims(mesh.size)),
           "its mesh must list each device once");
   if (mesh.device_order == iota_dims(mesh.size)) mesh.device_order.clear();
-  if (!mesh_axes_.empty()) return mesh;
-  for (const auto& [name, axis] : mesh.axes) mesh_axes_.push_back(prime_axes(axis.stride, axis.size));
+  for (const auto& [name, axis] : mesh.axes) {
+    const Axes primes = prime_axes(axis.stride, axis.size);
+    if (std::ranges::count(mesh_axes_, primes) == 0) mesh_axes_.push_back(primes);
+  }
   return mesh;
 }
 

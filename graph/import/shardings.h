@@ -35,7 +35,7 @@ class ShardingReader {
   std::vector<WrittenSharding> read(const syntax::Attribute* attribute);
   static Axes manual_axes(const syntax::Attribute* attribute, const Mesh& mesh);
 
-  // Of the first mesh that was read. JAX names the shardings of results with that of its first argument.
+  // Of every mesh that has been read so far.
   const std::vector<Axes>& mesh_axes() const { return mesh_axes_; }
 
  private:

@@ -20,6 +20,7 @@ class Draw:
     def __init__(self, seed, devices=None):
         self.rng, self.placing = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
         self.count = self.one_of(list(MESHES))
+        self.meshes = self.one_of([MESHES[self.count], [self.one_of(MESHES[self.count])]])
         self.devices = devices and np.array(devices[: self.count])
 
     def one_of(self, items):
@@ -32,7 +33,7 @@ class Draw:
         return tuple(self.one_of(SIZES) for _ in range(self.rng.integers(1, 4)))
 
     def sharding(self, shape):
-        sizes = MESHES[self.count][self.placing.integers(len(MESHES[self.count]))]
+        sizes = self.meshes[self.placing.integers(len(self.meshes))]
         mesh = Mesh(self.devices.reshape(sizes), tuple("xyz"[: len(sizes)]))
         spec, left = [[] for _ in shape], list(shape)
         for name in self.placing.permutation(mesh.axis_names).tolist():
@@ -162,7 +163,11 @@ def test_every_shard_has_the_cpus_values(devices, seed):
     wanted = run_on(jax.devices("cpu")[0], function, *arrays)
     draw = Draw(seed, devices)
     function, arrays = program(draw)
-    results = jax.jit(function)(*(jax.device_put(array, draw.sharding(array.shape)) for array in arrays))
+    # JAX cannot name a result's sharding in one mesh where it is made of another's axes.
+    shardings = [draw.sharding(want.shape) if len(draw.meshes) > 1 else None for want in wanted]
+    results = jax.jit(function, out_shardings=shardings)(
+        *(jax.device_put(array, draw.sharding(array.shape)) for array in arrays)
+    )
     for got, want in zip(results, wanted, strict=True):
         for shard in got.addressable_shards:
             np.testing.assert_array_equal(shard.data, want[shard.index])
