@@ -105,11 +105,6 @@ Location own_location(const Operation& op) {
   return syntax::named_location(fmt::format("line {}", op.text_line), nullptr);
 }
 
-DeviceGrid written_grid(const Operation* module) {
-  if (!module) return {};
-  return {module->integer("mhlo.num_replicas", 1), module->integer("mhlo.num_partitions", 1)};
-}
-
 // The attributes of each of `count` arguments or results of `function`, null where it has none.
 std::vector<const syntax::Dictionary*> attributes_of_each(const Operation& function, std::string_view name,
                                                           size_t count) {
@@ -119,6 +114,16 @@ std::vector<const syntax::Dictionary*> attributes_of_each(const Operation& funct
     dictionaries[i] = syntax::get_if<syntax::Dictionary>((*list)[i]);
   }
   return dictionaries;
+}
+
+// A program with GSPMD's shardings can only be planned whole.
+DeviceGrid written_grid(const Operation* module) {
+  if (!module) return {};
+  const Operation& main = Functions(module->regions[0]).entry();
+  for (const auto* attributes : attributes_of_each(main, "arg_attrs", main.regions[0].arguments.size())) {
+    if (find(attributes, "mhlo.sharding")) return {};
+  }
+  return {module->integer("mhlo.num_replicas", 1), module->integer("mhlo.num_partitions", 1)};
 }
 
 Donation read_donation(const syntax::Dictionary* attributes) {
