@@ -76,20 +76,32 @@ def attention(config: Config, qkv: Array, start: Array | int, past: LayerCache |
     return jnp.einsum("hqk,hkf->qhf", weights, values).reshape(length, -1), (keys, values)
 
 
-def transformer(
-    config: Config, params: Params, tokens: Array, start: Array | int = 0, past: Cache | None = None
+def embed(params: Params, tokens: Array, start: Array | int) -> Array:
+    x: Array = params["wte.weight"][tokens] + lax.dynamic_slice_in_dim(params["wpe.weight"], start, len(tokens))
+    return x
+
+
+def blocks(
+    config: Config, params: Params, layers: range, x: Array, start: Array | int, past: Cache | None
 ) -> tuple[Array, Cache]:
-    """Returns the final features of `tokens`, which stand at the positions from `start` on, and the new cache."""
-    x = params["wte.weight"][tokens] + lax.dynamic_slice_in_dim(params["wpe.weight"], start, len(tokens))
+    """Passes `x` through some of the layers. The caches have an entry for each of those."""
     cache = []
-    for layer in range(config.layers):
+    for layer in layers:
         block = f"h.{layer}"
         qkv = linear(params, f"{block}.attn.c_attn", layer_norm(params, f"{block}.ln_1", x))
-        attended, layer_cache = attention(config, qkv, start, past[layer] if past else None)
+        attended, layer_cache = attention(config, qkv, start, past[layer - layers.start] if past else None)
         x += linear(params, f"{block}.attn.c_proj", attended)
         hidden = jax.nn.gelu(linear(params, f"{block}.mlp.c_fc", layer_norm(params, f"{block}.ln_2", x)))
         x += linear(params, f"{block}.mlp.c_proj", hidden)
         cache.append(layer_cache)
+    return x, cache
+
+
+def transformer(
+    config: Config, params: Params, tokens: Array, start: Array | int = 0, past: Cache | None = None
+) -> tuple[Array, Cache]:
+    """Returns the final features of `tokens`, which stand at the positions from `start` on, and the new cache."""
+    x, cache = blocks(config, params, range(config.layers), embed(params, tokens, start), start, past)
     return layer_norm(params, "ln_f", x), cache
 
 

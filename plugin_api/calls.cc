@@ -3,6 +3,7 @@
 #include "plugin_api/guard.h"
 #include "plugin_api/host_transfers.h"
 #include "runtime/group/meeting.h"
+#include "runtime/group/open_group.h"
 
 namespace pumice::plugin {
 namespace {
@@ -44,8 +45,15 @@ void check_devices(const PJRT_LoadedExecutable_Execute_Args& args) {
   }
 }
 
-// The members are the program's devices, by number.
-std::shared_ptr<Meeting> meeting_of(const PJRT_LoadedExecutable& handle) {
+// Null for a program that talks to no device. Except in a module group, the members are its devices, by number.
+std::shared_ptr<Meeting> meeting_of(const PJRT_LoadedExecutable& handle, const Executable& first) {
+  if (handle.program->is_stage()) {
+    const Plan& plan = first.plan();
+    if (plan.devices == 1) return meeting_for_stage(plan.name, first.device());
+    fail(Code::kUnimplemented, "{} has a send or a recv, and so must be compiled for one device, not {}", plan.name,
+         plan.devices);
+  }
+  if (!first.has_exchanges()) return nullptr;
   auto meeting = std::make_shared<Meeting>();
   for (const PJRT_Device* device : handle.assignment) meeting->join(device->description.name);
   return meeting;
@@ -60,7 +68,8 @@ std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args
   if (!executables) fail(Code::kInvalidArgument, "the executable has been deleted");
   check_devices(args);
   const std::span<const int64_t> kept = kept_arguments(args.options);
-  const std::shared_ptr<Meeting> meeting = executables->front().has_exchanges() ? meeting_of(handle) : nullptr;
+  const std::shared_ptr<Meeting> meeting = meeting_of(handle, executables->front());
+  const bool is_stage = handle.program->is_stage();
 
   // All are checked first, so that a call which one device refuses takes no argument.
   std::vector<DeviceCall> calls;
@@ -68,7 +77,12 @@ std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args
     const size_t k = calls.size();
     output_list(args, k);
     calls.push_back({argument_buffers(args, k), {host_channels(args.options, k), meeting, executable.device_number()}});
-    if (executables->size() > 1) executable.check(calls[k].arguments, kept, calls[k].links);
+    if (executables->size() > 1 || is_stage) executable.check(calls[k].arguments, kept, calls[k].links);
+  }
+  if (is_stage) {
+    calls[0].links.member =
+        add_stage(fmt::format("{} on {}", handle.program->plan.name, handle.devices[0]->description.name),
+                  handle.devices[0]->runtime, handle.program->compilation.outline);
   }
   std::vector<Execution> executions;
   const Outcome failure = outcome_of([&] {

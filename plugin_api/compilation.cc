@@ -28,13 +28,14 @@ Compilation compile_program(std::string_view program, DeviceInfo device, const H
   device.family = chosen_family(device.family);
   Module module = read_module(program, host ? std::optional(host->grid) : std::nullopt);
   verify_is_stablehlo(module);
+  auto outline = std::make_shared<const ModuleOutline>(outline_of(module));
   CompileOptions options{.dump_directory = environment("PUMICE_DUMP"), .verify_passes = wants_checks()};
   if (host) {
     options.may_shard_parameters = host->may_shard_parameters;
     options.may_shard_results = host->may_shard_results;
   }
   auto plan = std::make_shared<const Plan>(compile(module, device, options));
-  return {std::move(module), std::move(plan)};
+  return {std::move(module), std::move(plan), std::move(outline)};
 }
 
 }  // namespace pumice::plugin

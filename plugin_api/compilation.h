@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "analysis/module_outline.h"
 #include "compiler/device_info.h"
 #include "compiler/plan.h"
 #include "graph/graph.h"
@@ -14,6 +15,7 @@ namespace pumice::plugin {
 struct Compilation {
   Module module;  // As the plan runs it.
   std::shared_ptr<const Plan> plan;
+  std::shared_ptr<const ModuleOutline> outline;  // Of the module as it was given.
 };
 
 // With no options from a `host`, it is compiled for as many devices as it says itself.

@@ -36,6 +36,8 @@ struct ShapeLists {
 struct CompiledProgram {
   CompiledProgram(Source given, HostOptions read, const DeviceInfo& device);
 
+  bool is_stage() const { return !compilation.outline->empty(); }  // Of a module group.
+
   const Source source;
   const HostOptions options;
   const Compilation compilation;

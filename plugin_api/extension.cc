@@ -1,36 +1,58 @@
 // Pumice's own extension: include/pumice_extension.h.
+#include <deque>
 #include <filesystem>
 
 #include "compiler/dump.h"
+#include "graph/read.h"
 #include "plugin_api/backends.h"
 #include "plugin_api/executable_handles.h"
 #include "plugin_api/guard.h"
 #include "plugin_api/handover.h"
 #include "plugin_api/reports.h"
 #include "plugin_api/tables.h"
+#include "runtime/group/open_group.h"
 
 namespace pumice::plugin {
 namespace {
 
-Compilation compile_named(const Pumice_Program& program, const DeviceInfo& device) {
+// Gives `use` the program's code, and has the errors that it throws name the program.
+template <typename Use>
+auto with_code(const Pumice_Program& program, Use use) {
   if (program.struct_size < sizeof(Pumice_Program)) {
     fail(Code::kInvalidArgument, "a Pumice_Program's struct_size of {} is too small", program.struct_size);
   }
   const std::string_view name = &deref(program.name);
   try {
-    return compile_program(text(program.code, program.code_size), device);
+    return use(text(program.code, program.code_size));
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
   }
 }
 
+Compilation compile_named(const Pumice_Program& program, const DeviceInfo& device) {
+  return with_code(program, [&](std::string_view code) { return compile_program(code, device); });
+}
+
 std::string analyze(const Pumice_Analyze_Args& args) {
   const DeviceInfo device = device_for_target(&deref(args.target));
   std::vector<Compilation> compilations;
+  std::vector<GroupMember> members;
   for (const Pumice_Program* program : list(args.programs, args.num_programs)) {
     compilations.push_back(compile_named(deref(program), device));
+    members.push_back({program->name, compilations.back().outline.get()});
   }
-  return analysis_report(compilations, device);
+  return analysis_report(compilations, analyse_group(std::move(members)), device);
+}
+
+void check_group(const Pumice_CheckGroup_Args& args) {
+  std::deque<ModuleOutline> outlines;
+  std::vector<GroupMember> members;
+  for (const Pumice_Program* program : list(args.programs, args.num_programs)) {
+    outlines.push_back(
+        with_code(deref(program), [](std::string_view code) { return outline_of(read_module(code, std::nullopt)); }));
+    members.push_back({program->name, &outlines.back()});
+  }
+  analyse_group(std::move(members));
 }
 
 std::string write_kernels(const Pumice_WriteKernels_Args& args) {
@@ -73,6 +95,9 @@ void serve_extension(Pumice_Extension& extension) {
   serve(extension.Describe, [](auto& args) {
     answer(args.report, plans_report({&deref(args.executable).program->compilation.plan, 1}));
   });
+  serve(extension.CheckGroup, [](auto& args) { check_group(args); });
+  serve(extension.BeginGroup, [](auto&) { begin_group(); });
+  serve(extension.EndGroup, [](auto&) { end_group(); });
 }
 
 }  // namespace pumice::plugin

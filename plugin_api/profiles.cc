@@ -4,6 +4,7 @@
 #include "plugin_api/executable_handles.h"
 #include "plugin_api/guard.h"
 #include "plugin_api/tables.h"
+#include "runtime/group/open_group.h"
 #include "runtime/profile/call_cost.h"
 
 namespace pumice::plugin {
@@ -15,6 +16,11 @@ void execute_profiled(const Pumice_ExecuteProfiled_Args& args) {
     fail(Code::kInvalidArgument, "the struct_size of `execute` is {}, which is too small", call.struct_size);
   }
   const Plan& plan = deref(call.executable).program->plan;
+  if (call.executable->program->is_stage()) {
+    fail(Code::kFailedPrecondition,
+         "ExecuteProfiled waits for its call, so it cannot start {}, a stage of a module group. Use BeginCapture",
+         plan.name);
+  }
   const size_t slots = plan.slots.size(), devices = call.executable->devices.size();
   if (args.num_counters != slots * devices) {
     fail(Code::kInvalidArgument, "{} has {} counters{}, but the buffer has {}", plan.name, slots,
@@ -76,6 +82,8 @@ void serve_profiles(Pumice_Extension& extension) {
   serve(extension.PrintProfile, [](auto& args) { print_profile(args); });
   serve(extension.BeginCapture, [](auto&) { begin_capture(); });
   serve(extension.EndCapture, [](auto& args) {
+    if (has_waiting_stages())
+      fail(Code::kFailedPrecondition, "EndCapture waits for the stages, so EndGroup must come first");
     answer(args.report, fmt::format(R"({{"version":1,"profiles":[{}]}})", fmt::join(end_capture(), ",")));
   });
 }

@@ -71,6 +71,16 @@ Json describe_slot(const Slot& slot) {
           {"charged_to", slot.charged_to < 0 ? Json() : Json(slot.charged_to)}};
 }
 
+Json with_location(Json fields, const SourceLocation* location) {
+  fields["file"] = location ? location->file : "";
+  fields["line"] = location ? location->line : 0;
+  return fields;
+}
+
+Json describe_gathered(const GatheredOperation& operation) {
+  return with_location({{"name", operation.name}}, operation.location.get());
+}
+
 Json describe_plan(const std::shared_ptr<const Plan>& plan) {
   return {{"name", plan->name},
           {"parameters", each(plan->parameter_shapes, describe_shape)},
@@ -82,13 +92,9 @@ Json describe_plan(const std::shared_ptr<const Plan>& plan) {
           {"temp_bytes", plan->memory.temp_bytes},
           {"copies", plan->copies},
           {"kernels", plan->kernels.size()},
-          {"slots", each(plan->slots, describe_slot)}};
-}
-
-Json with_location(Json fields, const SourceLocation* location) {
-  fields["file"] = location ? location->file : "";
-  fields["line"] = location ? location->line : 0;
-  return fields;
+          {"slots", each(plan->slots, describe_slot)},
+          {"devices", plan->devices},
+          {"gathered", each(plan->gathered, describe_gathered)}};
 }
 
 Json describe_step(const MemoryExplanation::Step& step) {
@@ -127,9 +133,23 @@ Json describe_memory(const MemoryExplanation& memory) {
           {"copies", each(memory.copies, describe_copy)}};
 }
 
-// Only channels make companions, and a program with a channel does not compile.
-std::string modules_report(const Json& modules) {
-  return finish({{"modules", modules}, {"companions", Json::array()}});
+std::string modules_report(const Json& modules, const ModuleGroup& group = {}) {
+  const auto describe_node = [&](int number) {
+    const ModuleGroup::Node& node = group.nodes[number];
+    return with_location({{"module", node.member}, {"name", op_info(node.step->op).short_name()}},
+                         node.step->location.get());
+  };
+  const auto describe_set = [&](const std::vector<int>& set) { return each(set, describe_node); };
+  const auto describe_channel = [&](const ModuleGroup::Channel& channel) -> Json {
+    return {{"id", channel.id},
+            {"send", describe_node(channel.send)},
+            {"recv", describe_node(channel.recv)},
+            {"arrays", each(group.nodes[channel.send].step->shapes, describe_shape)},
+            {"nest", group.nest(channel.send)}};
+  };
+  return finish({{"modules", modules},
+                 {"companions", each(group.companions, describe_set)},
+                 {"channels", each(group.channels, describe_channel)}});
 }
 
 }  // namespace
@@ -140,13 +160,15 @@ std::string plans_report(std::span<const std::shared_ptr<const Plan>> plans) {
   return modules_report(each(plans, describe_plan));
 }
 
-std::string analysis_report(std::span<const Compilation> compilations, const DeviceInfo& device) {
-  return modules_report(each(compilations, [&](const Compilation& compilation) {
-    const auto& [module, plan] = compilation;
-    Json fields = describe_plan(plan);
-    fields["memory"] = describe_memory(explain_memory(module, plan->slots, device.max_allocation_bytes));
+std::string analysis_report(std::span<const Compilation> compilations, const ModuleGroup& group,
+                            const DeviceInfo& device) {
+  const auto describe_module = [&](const Compilation& compilation) {
+    Json fields = describe_plan(compilation.plan);
+    fields["memory"] =
+        describe_memory(explain_memory(compilation.module, compilation.plan->slots, device.max_allocation_bytes));
     return fields;
-  }));
+  };
+  return modules_report(each(compilations, describe_module), group);
 }
 
 std::string files_report(const std::vector<std::string>& names) { return finish({{"files", names}}); }

@@ -9,19 +9,18 @@
 namespace pumice {
 namespace {
 
-constexpr int64_t kSlots = 4;
 // A stream that is cancelled or fails tells nobody, so a thread that waits for the other side looks this often.
 constexpr std::chrono::milliseconds kCheckInterval(20);
 
 }  // namespace
 
-Bridge::Bridge(std::shared_ptr<Executor> exporter, std::shared_ptr<Executor> importer, int64_t bytes)
+Bridge::Bridge(std::shared_ptr<Executor> exporter, std::shared_ptr<Executor> importer, int64_t bytes, int64_t slots)
     : exporter_(std::move(exporter)),
       importer_(std::move(importer)),
-      slot_bytes_(round_up(ceil_div(bytes, kSlots), MemoryPool::kAlignment)),
-      exported_(dynamic_cast<Exporter&>(*exporter_->sharing()).export_memory(slot_bytes_ * kSlots)),
+      slot_bytes_(round_up(ceil_div(bytes, slots), MemoryPool::kAlignment)),
+      exported_(dynamic_cast<Exporter&>(*exporter_->sharing()).export_memory(slot_bytes_ * slots)),
       imported_(dynamic_cast<Importer&>(*importer_->sharing()).import_memory(exported_->handles())) {
-  for (int64_t slot = 0; slot < kSlots; ++slot) free_.push_back({.offset = slot * slot_bytes_});
+  for (int64_t slot = 0; slot < slots; ++slot) free_.push_back({.offset = slot * slot_bytes_});
 }
 
 // A task's event also fires where its work is skipped, so that is what tells the other side to give up.
@@ -65,6 +64,41 @@ void Bridge::receive(DeviceContext& context, Crossing& crossing, const Region& d
     if (failure) throw *failure;
     transfer_totals.bytes_bridged += piece.bytes;
   }
+}
+
+std::shared_ptr<Parcel> Bridge::try_deposit(DeviceContext& context, std::span<const Region> sources) {
+  std::unique_lock lock(mutex_);
+  if (free_.empty()) return nullptr;
+  auto parcel = std::make_shared<Parcel>(shared_from_this(), free_.front());
+  free_.pop_front();
+  lock.unlock();
+  context.stream.flush();  // As take() does.
+  use(context, parcel->slot_, slot_bytes_, [&](const Region& shared) {
+    int64_t offset = 0;
+    for (const Region& source : sources) {
+      context.stream.copy(shared.part(offset, source.bytes), source);
+      offset += source.bytes;
+    }
+  });
+  return parcel;
+}
+
+void Bridge::collect(DeviceContext& context, Parcel& parcel, std::span<const Region> destinations) {
+  Bridge& bridge = *parcel.bridge_;
+  int64_t offset = 0;
+  context.stream.flush();
+  bridge.use(context, parcel.slot_, bridge.slot_bytes_, [&](const Region& shared) {
+    for (const Region& destination : destinations) {
+      context.stream.copy(destination, shared.part(offset, destination.bytes));
+      offset += destination.bytes;
+    }
+  });
+  transfer_totals.bytes_bridged += offset;
+}
+
+Parcel::~Parcel() {
+  const std::lock_guard lock(bridge_->mutex_);
+  bridge_->free_.push_back(slot_);
 }
 
 void Bridge::end_send(Crossing& crossing, const Outcome& failure) {

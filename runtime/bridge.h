@@ -5,12 +5,14 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "runtime/sharing.h"
 #include "runtime/task_queue.h"
 
 namespace pumice {
 
+class Parcel;
 class Stream;
 
 // The sender fills a slot and the receiver empties it, in either direction. The two streams order this by timelines,
@@ -18,14 +20,25 @@ class Stream;
 // signal has not been submitted, so it cannot be left waiting by a side that fails or closes.
 class Bridge : public std::enable_shared_from_this<Bridge> {
  public:
+  static constexpr int64_t kSlotsForCopies = 4;
+
   // `exporter` has an Exporter, and `importer` an Importer of the same card. Throws where either refuses.
-  Bridge(std::shared_ptr<Executor> exporter, std::shared_ptr<Executor> importer, int64_t bytes);
+  Bridge(std::shared_ptr<Executor> exporter, std::shared_ptr<Executor> importer, int64_t bytes,
+         int64_t slots = kSlotsForCopies);
 
   // Gives work to two tasks: `send` has the array as its input, and `receive` the copy as its output. They may wait
   // for each other, so all such pairs must be in the same order in every queue.
   void connect(Task& send, Task& receive, int64_t bytes);
 
+  // For channels, whose ends must never wait for a slot: its holder may be waiting for them. A bridge serves either
+  // these or connect(). Each is called on its side's device thread, and the regions together fit in one slot.
+  std::shared_ptr<Parcel> try_deposit(DeviceContext& context,
+                                      std::span<const Region> sources);  // Null where all are taken.
+  static void collect(DeviceContext& context, Parcel& parcel, std::span<const Region> destinations);
+
  private:
+  friend class Parcel;
+
   struct Slot {
     int64_t offset = 0;
     Side last_user = Side::kExporter;
@@ -59,6 +72,20 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
   std::mutex mutex_;  // For the free slots and every Crossing.
   std::condition_variable changed_;
   std::deque<Slot> free_;
+};
+
+// A filled slot. It returns to its bridge when this is destroyed, collected or not.
+class Parcel {
+ public:
+  Parcel(std::shared_ptr<Bridge> bridge, Bridge::Slot slot) : bridge_(std::move(bridge)), slot_(slot) {}
+  Parcel(const Parcel&) = delete;
+  ~Parcel();
+
+ private:
+  friend class Bridge;
+
+  const std::shared_ptr<Bridge> bridge_;
+  Bridge::Slot slot_;
 };
 
 }  // namespace pumice

@@ -1,4 +1,4 @@
-// The bridges of this process: one for each pair of executors that has needed one. Safe on any thread.
+// The bridges of this process: for each pair of executors, those that it has needed. Safe on any thread.
 #pragma once
 
 #include <memory>
@@ -14,6 +14,11 @@ class Bridge;
 // Builds one of `bytes` at first use. Null where the executors are on different cards, or cannot share memory.
 std::shared_ptr<Bridge> find_bridge(const std::shared_ptr<Executor>& one, const std::shared_ptr<Executor>& other,
                                     int64_t bytes);
+
+// Likewise, for the channels whose messages are about `message_bytes` long. Also null where they are empty, or too long
+// for memory to be set aside for them.
+std::shared_ptr<Bridge> find_channel_bridge(const std::shared_ptr<Executor>& one,
+                                            const std::shared_ptr<Executor>& other, int64_t message_bytes);
 
 // The bridges go once their last copy has ended.
 void forget_bridges(const Executor& executor);

@@ -49,6 +49,7 @@ class Device {
   // Waits for what the driver has been given. Work that is still queued fails with kCancelled.
   ~Device();
 
+  const std::shared_ptr<Executor>& executor() const { return executor_; }
   const DeviceInfo& info() const;
   const ExecutorLimits& limits() const;
   const DeviceOptions& options() const;

@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define PUMICE_EXTENSION_TYPE 0x50554d49 /* "PUMI", far from the types that XLA counts up from 0. */
-#define PUMICE_EXTENSION_VERSION 4       /* Rises with each addition. */
+#define PUMICE_EXTENSION_VERSION 5       /* Rises with each addition. */
 
 /* What every call gives: a JSON object in UTF-8, valid until the caller passes `storage` to `deleter`. */
 typedef struct Pumice_Report {
@@ -80,6 +80,17 @@ PJRT_STRUCT(Pumice_AwaitCallbacks_Args, int64_t milliseconds; bool have_ended; /
  * where it would start a callback. Those that are running get two seconds to return; after that their calls never end. */
 PJRT_STRUCT(Pumice_StopCallbacks_Args, );
 
+/* Module groups: programs, one for each device, that send to and receive from each other. docs/groups.md has the rules.
+ * CheckGroup returns the error that EndGroup would for these programs, and needs no device. Analyze checks them too. */
+PJRT_STRUCT(Pumice_CheckGroup_Args, const Pumice_Program* const* programs; size_t num_programs;);
+
+/* Between these two, each Execute of a program with channels on the calling thread adds a stage, on a device of any of
+ * this library's clients. It takes its arguments and gives its results as always, but runs only after EndGroup. Anywhere
+ * else it fails and takes no argument. EndGroup does not wait. Where it refuses the group, the stages fail with its error.
+ * To profile stages, put both calls inside a capture. */
+PJRT_STRUCT(Pumice_BeginGroup_Args, );
+PJRT_STRUCT(Pumice_EndGroup_Args, );
+
 typedef struct Pumice_Extension {
   PJRT_Extension_Base base;
   int version;
@@ -97,6 +108,9 @@ typedef struct Pumice_Extension {
   PJRT_Error* (*Transfers)(Pumice_Transfers_Args* args);
   PJRT_Error* (*AwaitCallbacks)(Pumice_AwaitCallbacks_Args* args);
   PJRT_Error* (*StopCallbacks)(Pumice_StopCallbacks_Args* args);
+  PJRT_Error* (*CheckGroup)(Pumice_CheckGroup_Args* args);
+  PJRT_Error* (*BeginGroup)(Pumice_BeginGroup_Args* args);
+  PJRT_Error* (*EndGroup)(Pumice_EndGroup_Args* args);
 } Pumice_Extension;
 /* clang-format on */
 

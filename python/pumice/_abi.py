@@ -15,6 +15,7 @@ SLOT_OFFSETS = {
     "Event_Await": 104,
     "Client_Create": 120,
     "Client_Destroy": 128,
+    "Client_AddressableDevices": 168,
     "Client_LookupDevice": 176,
     "Client_Compile": 200,
     "Client_BufferFromHostBuffer": 216,

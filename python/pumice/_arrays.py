@@ -115,10 +115,10 @@ def load_argument(file: Path, wanted: TensorType) -> Array:
         raise PumiceError(f"{file} cannot be passed as {wanted}: {error}") from error
 
 
-def check_count(flag: str, files: Sequence[Path], types: Sequence[TensorType]) -> None:
+def check_count(flag: str, files: Sequence[Path], types: Sequence[TensorType], subject: str = "the program") -> None:
     if len(files) != len(types):
         listed = f" ({', '.join(map(str, types))})" if types else ""
-        raise PumiceError(f"the program needs {len(types)} file(s) after {flag}{listed}, and got {len(files)}")
+        raise PumiceError(f"{subject} needs {len(types)} file(s) after {flag}{listed}, and got {len(files)}")
 
 
 def load_arguments(files: Sequence[Path], wanted: Sequence[TensorType]) -> list[Array]:

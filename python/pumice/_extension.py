@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ class _Table(ctypes.Structure):
         *((name, c_void_p) for name in ("CounterCount", "ProfileData", "ExecuteProfiled", "PrintProfile")),
         *((name, c_void_p) for name in ("BeginCapture", "EndCapture", "Handover", "Transfers")),
         *((name, c_void_p) for name in ("AwaitCallbacks", "StopCallbacks")),
+        *((name, c_void_p) for name in ("CheckGroup", "BeginGroup", "EndGroup")),
     )
 
 
@@ -51,9 +52,13 @@ def _string(text: str | Path) -> c_char_p:
     return c_char_p(os.fsencode(text))
 
 
-def _program(file: Path) -> Any:
-    code = file.read_bytes()
-    return _abi.struct(name=_string(file), code=c_char_p(code), code_size=c_size_t(len(code)))
+def _program(name: str | Path, code: bytes) -> Any:
+    return _abi.struct(name=_string(name), code=c_char_p(code), code_size=c_size_t(len(code)))
+
+
+def _listed(programs: Sequence[Any]) -> dict[str, Any]:
+    addresses = _abi.array(c_void_p, [ctypes.addressof(program) for program in programs])
+    return {"programs": addresses, "num_programs": c_size_t(len(programs))}
 
 
 def devices() -> Report:
@@ -61,13 +66,12 @@ def devices() -> Report:
 
 
 def analyze(files: Sequence[Path], target: str) -> Report:
-    programs = [_program(file) for file in files]
-    addresses = _abi.array(c_void_p, [ctypes.addressof(program) for program in programs])
-    return _call("Analyze", programs=addresses, num_programs=c_size_t(len(programs)), target=_string(target))
+    programs = [_program(file, file.read_bytes()) for file in files]
+    return _call("Analyze", **_listed(programs), target=_string(target))
 
 
 def write_kernels(file: Path, target: str, directory: Path) -> Report:
-    program = ctypes.pointer(_program(file))
+    program = ctypes.pointer(_program(file, file.read_bytes()))
     return _call("WriteKernels", program=program, target=_string(target), directory=_string(directory))
 
 
@@ -84,6 +88,24 @@ def capture() -> Iterator[list[Report]]:
         yield documents
     finally:
         documents += _call("EndCapture")["profiles"]
+
+
+def check_group(named_codes: Iterable[tuple[str | Path, bytes]]) -> None:
+    programs = [_program(name, code) for name, code in named_codes]
+    _abi.invoke(_function("CheckGroup"), _abi.struct(**_listed(programs)))
+
+
+@contextlib.contextmanager
+def group() -> Iterator[None]:
+    """The programs with channels that this thread executes in the block form a group, which runs when it ends."""
+    _abi.invoke(_function("BeginGroup"), _abi.struct())
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(_abi.PumiceError):  # It refuses what has started, as the rest is missing.
+            _abi.invoke(_function("EndGroup"), _abi.struct())
+        raise
+    _abi.invoke(_function("EndGroup"), _abi.struct())
 
 
 def handover(placeholder: int | None) -> Report:

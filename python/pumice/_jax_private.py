@@ -116,6 +116,19 @@ def forget_effects(platforms: Collection[str]) -> None:
                 del tokens.current_tokens[effect]
 
 
+def allow_effect(kind: type) -> None:
+    """Lets an effect stand wherever a debug print can."""
+    for name in (
+        "lowerable",
+        "control_flow_allowed",
+        "remat_allowed",
+        "custom_derivatives_allowed",
+        "partial_eval_kept",
+    ):
+        with _optional(f"channels as {name} effects"):
+            getattr(_private("effects"), f"{name}_effects").add_type(kind)
+
+
 def enable_offloading(platforms: Collection[str]) -> None:
     with _optional("moves between memory kinds inside jit"):
         _share_lowering("dispatch", "device_put_p", "_tpu_gpu_device_put_lowering", platforms)

@@ -1,8 +1,8 @@
 """The `pumice` command."""
 
 import argparse
-import contextlib
 import json
+import re
 import signal
 import sys
 from pathlib import Path
@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
-from pumice import _arrays, _extension, _host, _memory_tables, _profile_tables, _tables
+from pumice import _extension, _group_tables, _memory_tables, _profile_tables, _running, _tables
 from pumice._abi import PumiceError
 from pumice._pages import memory as memory_page
 from pumice._pages import profile as profile_page
@@ -51,24 +51,11 @@ def _show_devices(_: argparse.Namespace) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    if len(options.files) > 1:
-        raise PumiceError("several programs form a module group, which cannot run yet; name arguments after --input")
-    (file,) = options.files
-    code = file.read_bytes()
-    with contextlib.ExitStack() as scope:
-        client = _host.create_client(scope)
-        try:
-            program = _host.Program(scope, client, code)
-        except PumiceError as error:
-            raise PumiceError(f"{file}: {error}") from error
-        if options.output:
-            _arrays.check_count("--output", options.output, program.results)
-        results = program.run(_arrays.load_arguments(options.input, program.parameters))
-    for number, result in enumerate(results):
-        if options.output:
-            _arrays.save_result(options.output[number], result)
-        else:
-            print(f"result {number}: {program.results[number]}\n{_arrays.to_portable(result)}")
+    if options.device and len(options.device) != len(options.files):
+        options.refuse(f"--device needs one device for each of the {len(options.files)} file(s)")
+    if len(set(options.device)) < len(options.device):
+        options.refuse("each program needs a device of its own")
+    _running.run(options.files, options.device, options.input, options.output)
 
 
 def _analyze(options: argparse.Namespace) -> None:
@@ -83,7 +70,12 @@ def _analyze(options: argparse.Namespace) -> None:
     for file, module in zip(options.files, report["modules"], strict=True):
         heading = [f"{file}: {module['name']} for {options.target}"]
         heading += [f"  {label:<12} {text}" for label, text in _memory_tables.summary(module)]
-        texts.append(_tables.as_text(heading, _memory_tables.tables(module), options.rows))
+        if module["devices"] > 1:
+            heading.append(f"  {'devices':<12} {module['devices']}; the figures are those of each")
+        tables = [_group_tables.gathered(module), *_memory_tables.tables(module)]
+        texts.append(_tables.as_text(heading, tables, options.rows))
+    if report["channels"]:
+        texts.append(_group_tables.as_text(report, options.files, options.rows))
     print(*texts, sep="\n\n")
 
 
@@ -111,6 +103,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _device(text: str) -> _running.Device:
+    if not (match := re.fullmatch(r"(?:pumice_)?(cuda|vulkan):([0-9]{1,6})", text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a device such as vulkan:0 or cuda:1; put the files first")
+    return _running.Device(match[1], int(match[2]))
+
+
 def _page_path(text: str) -> Path:
     """In `pumice profile A.json --html B.json`, the page must not take the place of a profile."""
     if not text.endswith((".html", ".htm")):
@@ -130,15 +128,17 @@ def _parser() -> argparse.ArgumentParser:
 
     add("devices", _show_devices, "list each device and its features, or why it cannot be used")
 
-    run = add("run", _run, "run a program on the first device")
+    run = add("run", _run, "run a program, or several as a module group, each on a device of its own")
     run.add_argument("files", nargs="+", type=Path, metavar="FILE", help=program_help)
     for flags, summary in (
         (("-i", "--input"), "a .npy file for each argument, in order"),
         (("-o", "--output"), "a .npy file for each result (default: print them)"),
     ):
         run.add_argument(*flags, nargs="+", action="extend", default=[], type=Path, metavar="NPY", help=summary)
+    summary = "one for each program, such as cuda:0 or vulkan:1 (default: the first ones)"
+    run.add_argument("--device", nargs="+", action="extend", default=[], type=_device, metavar="DEVICE", help=summary)
 
-    analyze = add("analyze", _analyze, "explain the kernels, copies and memory that programs need; needs no device")
+    analyze = add("analyze", _analyze, "explain programs' kernels, copies, memory and channels; needs no device")
     analyze.add_argument("files", nargs="+", type=Path, metavar="FILE", help=program_help)
     analyze.add_argument("--json", action="store_true", help="print the whole report as JSON")
 

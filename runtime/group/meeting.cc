@@ -37,9 +37,9 @@ int Meeting::join(std::string name) {
   return static_cast<int>(members_.size()) - 1;
 }
 
-void Meeting::seal(const std::vector<Route>& channels) {
+void Meeting::seal(const std::vector<ChannelPath>& channels) {
   const Lock lock(mutex_);
-  for (const Route& route : channels) channels_[route.line] = route;
+  for (const ChannelPath& path : channels) channels_[path.route.line] = path;
   is_sealed_ = true;
   wake_all();
 }
@@ -70,7 +70,7 @@ void Meeting::claim(const Route& route) {
   if (const Wait* wait = members_[route.from].wait; wait && wait->is_over()) members_[route.from].woken.notify_one();
 }
 
-Route Meeting::route_of(int64_t channel) const {
+ChannelPath Meeting::path_of(int64_t channel) const {
   const Lock lock(mutex_);
   return channels_.at(channel);
 }

@@ -13,6 +13,9 @@
 
 namespace pumice {
 
+class Bridge;
+class Parcel;
+
 // Its messages arrive in order.
 struct Route {
   int from = 0;
@@ -21,11 +24,17 @@ struct Route {
   auto operator<=>(const Route&) const = default;
 };
 
+struct ChannelPath {
+  Route route;
+  std::shared_ptr<Bridge> bridge;  // Null where the two devices share no memory.
+};
+
 struct Message {
   HostBytes bytes;
   int64_t size = 0;
   Dims rounds;  // Of each loop around the sender, the outermost first. The receiver must be in the same.
   Event ready;  // Fires when `bytes` are there, which waits for nothing but the sender's device.
+  std::shared_ptr<Parcel> parcel;  // In place of `bytes`, on a bridge.
 };
 
 // PUMICE_PEER_TIMEOUT: how long one device waits for another.
@@ -39,7 +48,7 @@ class Meeting {
   // Gives the member's number, from 0.
   int join(std::string name);
   // Lets the members of a module group start, once all have joined.
-  void seal(const std::vector<Route>& channels);
+  void seal(const std::vector<ChannelPath>& channels);
   void fail_all(const Error& error);
   // For the end of a member's call, however it ended.
   void leave(int member, const Outcome& outcome);
@@ -47,7 +56,7 @@ class Meeting {
   void post(const Route& route, Message message);
   // The receiver has reached the next message's recv. That makes room for the one after.
   void claim(const Route& route);
-  Route route_of(int64_t channel) const;  // After await_seal().
+  ChannelPath path_of(int64_t channel) const;  // After await_seal().
 
   // These wait.
   void await_seal(int member);
@@ -87,7 +96,7 @@ class Meeting {
   mutable std::mutex mutex_;
   std::deque<Member> members_;
   std::map<Route, Mailbox> mailboxes_;
-  std::map<int64_t, Route> channels_;
+  std::map<int64_t, ChannelPath> channels_;
   bool is_sealed_ = false;
   Outcome failure_;
 };

@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,9 +13,11 @@ import numpy as np
 import pytest
 from jax.extend.backend import get_compile_options
 
-from pumice import _host
+from pumice import _host, library_path
 
 ROOT = Path(__file__).resolve().parents[2]
+PLATFORMS = ("pumice_cuda", "vulkan")
+HAS_BOTH = set(PLATFORMS) <= set(os.environ.get("JAX_PLATFORMS", "").split(","))
 NO_DRIVER = {"VK_DRIVER_FILES": "/nonexistent.json", "CUDA_VISIBLE_DEVICES": ""}  # Variables that hide every device.
 
 
@@ -54,6 +58,29 @@ def run_program(code, *args):
 def assert_matches_cpu(fn, *args, rtol=0, atol=0):
     """Runs `fn` on the default device, which is Pumice's, and on JAX's own CPU backend."""
     assert_trees_match(run_on(jax.devices()[0], fn, *args), run_on(jax.devices("cpu")[0], fn, *args), rtol, atol)
+
+
+def with_standin(layer=True, **variables):
+    """An environment with both platforms, CUDA being the stand-in. The `layer` lets it share memory with lavapipe."""
+    built = Path(library_path()).parents[1] / "tests"
+    if not (built / "cuda_standin").is_dir():
+        pytest.skip("the library is not from a build with the tests")
+    environment = {**os.environ, **variables, "JAX_PLATFORMS": ",".join([*PLATFORMS, "cpu"])}
+
+    def append(name, item):
+        environment[name] = os.pathsep.join(filter(None, [environment.get(name), str(item)]))
+
+    environment["LD_LIBRARY_PATH"] = str(built / "cuda_standin")
+    if layer:
+        append("VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH", built / "sharing_layer")
+        append("VK_INSTANCE_LAYERS", "VK_LAYER_PUMICE_sharing")
+    return environment
+
+
+def run_tests_on_both(file, selection, layer=True, **variables):
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", file, "-k", selection]
+    run = subprocess.run(command, env=with_standin(layer, **variables), capture_output=True, text=True, timeout=600)
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 def import_shared(path):

@@ -18,12 +18,10 @@ import numpy as np
 import pytest
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
-import pumice
 import validation
 from pumice import _extension, _jax_private
+from support import HAS_BOTH, PLATFORMS, run_tests_on_both
 
-PLATFORMS = ("pumice_cuda", "vulkan")
-HAS_BOTH = set(PLATFORMS) <= set(os.environ["JAX_PLATFORMS"].split(","))
 EXPECTED_REFUSAL = os.environ.get("INTEROP_TEST_REFUSAL")  # Set where the copies must be staged, to the reason.
 BRIDGE_BYTES = 64 << 20
 
@@ -190,40 +188,15 @@ class TestCopies:
 class TestOnTheStandIn:
     __test__ = not HAS_BOTH
 
-    @staticmethod
-    def run_this_file(selection, layer=True, **variables):
-        built = Path(pumice.library_path()).parents[1] / "tests"
-        if not (built / "cuda_standin").is_dir():
-            pytest.skip("the library is not from a build with the tests")
-        environment = {**os.environ, **variables, "JAX_PLATFORMS": ",".join([*PLATFORMS, "cpu"])}
-
-        def append(name, item):
-            environment[name] = os.pathsep.join(filter(None, [environment.get(name), str(item)]))
-
-        environment["LD_LIBRARY_PATH"] = str(built / "cuda_standin")
-        if layer:
-            append("VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH", built / "sharing_layer")
-            append("VK_INSTANCE_LAYERS", "VK_LAYER_PUMICE_sharing")
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=short",
-            "-p",
-            "no:cacheprovider",
-            __file__,
-            "-k",
-            selection,
-        ]
-        run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
-        assert run.returncode == 0, run.stdout + run.stderr
-
     def test_one_card(self):
-        self.run_this_file("TestCopies")
+        run_tests_on_both(__file__, "TestCopies")
 
     def test_a_refused_import(self):
-        self.run_this_file("explained", CUDA_STANDIN_REFUSES_IMPORTS="1", INTEROP_TEST_REFUSAL="cuImportExternalMemory")
+        run_tests_on_both(
+            __file__, "explained", CUDA_STANDIN_REFUSES_IMPORTS="1", INTEROP_TEST_REFUSAL="cuImportExternalMemory"
+        )
 
     def test_two_cards(self):
-        self.run_this_file("explained or any_type or order", layer=False, INTEROP_TEST_REFUSAL="different cards")
+        run_tests_on_both(
+            __file__, "explained or any_type or order", layer=False, INTEROP_TEST_REFUSAL="different cards"
+        )
