@@ -1,4 +1,4 @@
-"""The smallest PJRT host: it compiles programs and runs each on one device, without JAX."""
+"""The smallest PJRT host: it compiles programs and runs them, without JAX."""
 
 import contextlib
 import ctypes
@@ -8,55 +8,99 @@ from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 import numpy as np
 
 from pumice import _extension
-from pumice._abi import array, call, struct
+from pumice._abi import ExtensionBase, array, call, find_extension, invoke, struct
 from pumice._arrays import Array, TensorType
+from pumice._shards import Shards
 
 _COPY_DURING_CALL = 0  # A PJRT_HostBufferSemantics.
 _STRING = 0  # A PJRT_NamedValue_Type.
 
 
-class Program:
-    """A compiled program. What it makes in the library lives until `scope` closes."""
+class _ShardingsExtension(ctypes.Structure):
+    TYPE = 19
+    _fields_ = (("base", ExtensionBase), ("parameters", c_void_p), ("results", c_void_p))
 
-    def __init__(self, scope: contextlib.ExitStack, client: c_void_p, code: bytes, device: int = 0) -> None:
+
+class Program:
+    """A compiled program. What it makes in the library lives until `scope` closes.
+
+    With several `partitions` it runs on the client's first devices. It still takes and gives whole arrays.
+    """
+
+    def __init__(
+        self, scope: contextlib.ExitStack, client: c_void_p, code: bytes, device: int = 0, partitions: int = 1
+    ) -> None:
         self._scope = scope
         self._client = client
-        self._device = c_void_p(call("Client_LookupDevice", client=client, id=c_int(device), device=c_void_p()).device)
-        self._executable = _own(scope, "LoadedExecutable", self._compile(code, _options_for(device)))
+        self._devices = [
+            c_void_p(call("Client_LookupDevice", client=client, id=c_int(number), device=c_void_p()).device)
+            for number in ([device] if partitions == 1 else range(partitions))
+        ]
+        self._executable = _own(scope, "LoadedExecutable", self._compile(code, _compile_options(device, partitions)))
         (module,) = _extension.describe(self._executable)["modules"]
-        self.parameters = [TensorType(**entry) for entry in module["parameters"]]
-        self.results = [TensorType(**entry) for entry in module["results"]]
+        self._parameters, self._results = self._shards(module, "parameters"), self._shards(module, "results")
+        self.parameters = [shards.whole for shards in self._parameters]
+        self.results = [shards.whole for shards in self._results]
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
         return self.start(self.upload(arguments))()
 
-    def upload(self, arguments: Sequence[Array]) -> list[c_void_p]:
-        return [self._upload(*pair) for pair in zip(arguments, self.parameters, strict=True)]
+    def upload(self, arguments: Sequence[Array]) -> list[list[c_void_p]]:
+        """Returns the buffers of each device."""
+        pairs = list(zip(arguments, self._parameters, strict=True))
+        return [
+            [self._upload(values[shards.parts[k]], shards.shard, device) for values, shards in pairs]
+            for k, device in enumerate(self._devices)
+        ]
 
-    def start(self, arguments: Sequence[c_void_p]) -> Callable[[], list[Array]]:
+    def start(self, arguments: Sequence[Sequence[c_void_p]]) -> Callable[[], list[Array]]:
         """Queues a call. What it returns waits for the results."""
-        inputs = array(c_void_p, arguments)
-        outputs = array(c_void_p, [None] * len(self.results))
-        done = array(c_void_p, [None])
+        inputs = [array(c_void_p, buffers) for buffers in arguments]
+        outputs = [array(c_void_p, [None] * len(self.results)) for _ in self._devices]
+        done = array(c_void_p, [None] * len(self._devices))
         call(
             "LoadedExecutable_Execute",
             executable=self._executable,
             options=c_void_p(),
-            argument_lists=ctypes.pointer(inputs),
-            num_devices=c_size_t(1),
-            num_args=c_size_t(len(arguments)),
-            output_lists=ctypes.pointer(outputs),
+            argument_lists=array(ctypes.POINTER(c_void_p), inputs),
+            num_devices=c_size_t(len(self._devices)),
+            num_args=c_size_t(len(arguments[0])),
+            output_lists=array(ctypes.POINTER(c_void_p), outputs),
             device_complete_events=done,
             execute_device=c_void_p(),
         )
-        buffers = [_own(self._scope, "Buffer", output) for output in outputs[: len(self.results)]]
-        event = _own(self._scope, "Event", done[0])
+        results = [[_own(self._scope, "Buffer", row[k]) for row in outputs] for k in range(len(self.results))]
+        events = [_own(self._scope, "Event", event) for event in done[: len(self._devices)]]
 
         def finish() -> list[Array]:
-            call("Event_Await", event=event)
-            return [self._download(*pair) for pair in zip(buffers, self.results, strict=True)]
+            for event in events:
+                call("Event_Await", event=event)
+            return list(map(self._assemble, results, self._results))
 
         return finish
+
+    def _shards(self, module: _extension.Report, which: str) -> list[Shards]:
+        protos = [b""] * len(module[which])
+        if len(self._devices) > 1:
+            address = call("LoadedExecutable_GetExecutable", loaded=self._executable, executable=c_void_p()).executable
+            function = getattr(_ShardingsExtension.from_address(find_extension(_ShardingsExtension.TYPE)), which)
+            lists = {"protos": ctypes.POINTER(c_void_p)(), "sizes": ctypes.POINTER(c_size_t)()}
+            found = invoke(
+                function, struct(executable=_own(self._scope, "Executable", address), count=c_size_t(), **lists)
+            )
+            protos = [ctypes.string_at(found.protos[k], found.sizes[k]) for k in range(found.count)]
+        return [
+            Shards(TensorType(**entry), proto, len(self._devices))
+            for entry, proto in zip(module[which], protos, strict=True)
+        ]
+
+    def _assemble(self, buffers: Sequence[c_void_p], shards: Shards) -> Array:
+        if shards.whole == shards.shard:
+            return self._download(buffers[0], shards.shard)
+        whole = np.empty(shards.whole.shape, shards.whole.dtype)
+        for buffer, part in zip(buffers, shards.parts, strict=True):
+            whole[part] = self._download(buffer, shards.shard)
+        return whole
 
     def _compile(self, code: bytes, options: bytes) -> int:
         form = b"mlir"
@@ -73,7 +117,7 @@ class Program:
         )
         return int(compiled.executable)
 
-    def _upload(self, values: Array, tensor: TensorType) -> c_void_p:
+    def _upload(self, values: Array, tensor: TensorType, device: c_void_p) -> c_void_p:
         uploaded = call(
             "Client_BufferFromHostBuffer",
             client=self._client,
@@ -84,7 +128,7 @@ class Program:
             byte_strides=array(c_int64, values.strides),
             num_byte_strides=c_size_t(values.ndim),
             host_buffer_semantics=c_int(_COPY_DURING_CALL),
-            device=self._device,
+            device=device,
             memory=c_void_p(),
             device_layout=c_void_p(),
             done_with_host_buffer=c_void_p(),
@@ -123,9 +167,9 @@ def _varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
 
 
-def _options_for(device: int) -> bytes:
-    """XLA's CompileOptionsProto, with nothing but `executable_build_options` (3) and its `device_ordinal` (1)."""
-    build_options = _varint(1 << 3) + _varint(device)
+def _compile_options(device: int, partitions: int) -> bytes:
+    """A CompileOptionsProto with only `executable_build_options` (3): `device_ordinal` (1), `num_partitions` (5)."""
+    build_options = b"".join(map(_varint, [1 << 3, device, 5 << 3, partitions]))
     return _varint(3 << 3 | 2) + _varint(len(build_options)) + build_options
 
 

@@ -81,6 +81,25 @@ def test_analyze_shows_what_a_partitioned_program_gathers(files, devices):
     assert "Gathered and run whole on every device" in pumice("analyze p.mlir")
 
 
+def test_run_divides_the_arrays_of_a_program_with_collectives(files, devices):
+    mesh = jax.sharding.Mesh(np.reshape(devices[:4], (2, 2)), ("i", "j"))
+    specs = jax.P("j", "i"), jax.P(None, "j"), jax.P()
+
+    def body(x, y, scale):
+        return x * scale + lax.axis_index("i"), lax.psum(x, "i").T + y, scale
+
+    function = jax.jit(jax.shard_map(body, mesh=mesh, in_specs=specs, out_specs=specs))
+    arguments = np.arange(24, dtype=np.float32).reshape(4, 6), np.arange(12, dtype=np.float32).reshape(3, 4), X[3]
+    placed = jax.device_put(arguments, tuple(jax.NamedSharding(mesh, spec) for spec in specs))
+    Path("p.mlir").write_text(function.lower(*placed).as_text())
+    for k, argument in enumerate(arguments):
+        np.save(f"{k}.npy", argument)
+    command = "run p.mlir -i 0.npy 1.npy 2.npy -o a.npy b.npy c.npy"
+    assert "PUMICE_VIRTUAL_DEVICES=4" in pumice(command, 1)
+    pumice(command, PUMICE_VIRTUAL_DEVICES="4")
+    assert_trees_match(tuple(np.load(f"{name}.npy") for name in "abc"), function(*placed))
+
+
 @pytest.mark.parametrize("choice", ["", "--device vulkan:1 vulkan:0", "--device cuda:0 vulkan:0"])
 def test_run_takes_and_gives_the_arrays_of_each_program_in_turn(files, choice):
     if "vulkan" in choice and "vulkan" not in os.environ["JAX_PLATFORMS"]:
@@ -149,7 +168,7 @@ class TestExtension:
             with pytest.raises(PumiceError, match="a device of its own"):
                 self.start(load(answerer, 0))
             with pytest.raises(PumiceError, match="takes 1 arguments"):
-                second.start([])
+                second.start([[]])
             assert_trees_match(load(jnp.negative, 0).run([X]), [-X])  # It overtakes the stage.
             self.start(second)
         assert_trees_match(finish(), [2 * X])
