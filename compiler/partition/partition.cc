@@ -123,10 +123,20 @@ class Partitioner {
     return added.results();
   }
 
+  // A broadcast is not there yet, but its operand is.
+  Sharding held_sharding(Value value) const {
+    if (value.op() != Op::kBroadcastInDim || !is_made_on_demand(*value.def)) return propagation_.of(value);
+    const Factors factors = factors_of(*value.def);
+    return factors.sharding_of(1, factors.division_of(0, held_sharding(value.def->operands[0])));
+  }
+
   Values add_divided(const Instruction& whole, Computation& local) {
+    std::vector<Sharding> held;
+    for (Value operand : whole.operands) held.push_back(held_sharding(operand));
     std::vector<const Sharding*> shardings;
     for (Value operand : whole.operands) {
-      shardings.push_back(is_made_on_demand(*operand.def) ? nullptr : &propagation_.of(operand));
+      const Sharding& sharding = held[shardings.size()];
+      shardings.push_back(is_made_on_demand(*operand.def) && sharding.all_axes().empty() ? nullptr : &sharding);
     }
     for (Value result : whole.results()) shardings.push_back(&propagation_.of(result));
     const DividedOperation divided = divide(whole, shardings);

@@ -20,7 +20,12 @@ bool keeps_elements(Op op) {
 }  // namespace
 
 bool is_made_on_demand(const Instruction& instruction) {
-  return instruction.op == Op::kIota || instruction.op == Op::kBroadcastInDim ||
+  constexpr int kLongestChain = 4;  // Making one makes its operand first, by recursion.
+  int chain = 0;
+  for (const Instruction* link = &instruction; link->op == Op::kBroadcastInDim; link = link->operands[0].def) {
+    if (++chain > kLongestChain) return false;
+  }
+  return chain > 0 || instruction.op == Op::kIota ||
          (instruction.op == Op::kConstant && instruction.as<Literal>().is_splat());
 }
 

@@ -80,6 +80,8 @@ const Type* Entries::type(uint64_t index) {
   return cached(types_, container_.types, index, [&](std::string_view dialect, Cursor cursor) {
     if (dialect == "vhlo") return vhlo_type(cursor);
     if (dialect == "builtin") return builtin_type(cursor);
+    // A token that passes through one of Shardy's operations keeps StableHLO's own type, that dialect's first.
+    if (dialect == "stablehlo" && cursor.number() == 0) return tree_.named_type("!stablehlo.token");
     return tree_.unsupported_type("a type from outside StableHLO");
   });
 }

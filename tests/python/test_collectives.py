@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.experimental import io_callback
 from jax.extend.backend import get_compile_options
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
@@ -159,6 +160,13 @@ def test_a_device_that_fails_fails_the_others(devices):
             np.asarray(shard.data)
     with pytest.raises(jax.errors.JaxRuntimeError, match="not on this one"):
         jax.effects_barrier()
+
+
+def test_a_callback_runs_on_each_device(devices):
+    seen = []
+    on_each(devices, lambda row: (io_callback(seen.append, None, row, ordered=True), row)[1], np.arange(4))
+    jax.effects_barrier()
+    assert sorted(seen) == [0, 1, 2, 3]
 
 
 def test_pmap_on_devices_in_any_order(devices):

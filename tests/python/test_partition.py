@@ -74,6 +74,7 @@ DIVIDED = {
     "table of a gather": (lambda x, i: (-0.0 * x)[i], [X, ROWS], [P("x"), P()], P(), ["all_reduce"]),
     "table of a scatter": (lambda x, i: x.at[i].add(1), [X, ROWS], [P("x"), P()], P("x"), []),
     "rows of a scatter": (lambda t, x, i: t.at[i].add(x), [X, X, ROWS], [P(), P("x"), P("x")], P(), ["all_reduce"]),
+    "counts": (lambda i: jnp.bincount(i, length=100), [ROWS], [P("x")], P(), ["all_reduce"]),
     "loop": (scan_rows, [integers(3, 8, 4), integers(4, 4)], [P(None, "x"), P()], P("x"), []),
     "conditional": (lambda x, k: lax.switch(k, [jnp.abs, jnp.square], x), [X, np.int32(1)], [P("x"), P()], P("x"), []),
     "batch of a sort": (jnp.sort, [X], [P("x")], P("x"), []),
