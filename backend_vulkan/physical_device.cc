@@ -60,6 +60,7 @@ PhysicalDevice::PhysicalDevice(std::shared_ptr<const Instance> instance, VkPhysi
   choose_queue_family();
   describe_limits(features);
   describe_matrices(features);
+  withhold_features_for_tests(description_.info);
   if (!features.v12.bufferDeviceAddress || !features.v12.timelineSemaphore || !queue_family_) {
     description_.problem =
         "its driver lacks buffer addresses, timeline semaphores or a compute queue. Update the driver";
@@ -110,7 +111,6 @@ void PhysicalDevice::describe_limits(const Features& features) {
   info.has_f64 = features.core.features.shaderFloat64;
   info.has_storage8 = features.v12.storageBuffer8BitAccess;
   info.has_storage16 = features.v11.storageBuffer16BitAccess;
-  withhold_features_for_tests(info);
 
   const bool shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
                         (v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT);

@@ -60,7 +60,7 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
   plan.result_shapes = shapes_of(module.entry->returned());
   const bool takes_device_number = plan.devices > 1 && pass_device_number(module);
 
-  optimize(module);
+  optimize(module, device.wants_optimisation);
   plan.slots = assign_slots(module);  // Nothing so far depends on the device, so neither does the profile's layout.
   finish("optimize");
 

@@ -59,12 +59,14 @@ struct DeviceInfo {
   std::vector<MatrixShape> matrix_shapes;
   bool has_matmul_library = false;  // Large products are left unfused, for a vendor's library where that is installed.
   Quirks quirks;
+  bool wants_optimisation = true;  // Tests compare with plans that are neither simplified nor fused.
 };
 
 // A typical card of one CUDA architecture.
 DeviceInfo cuda_device(int architecture);
 
-// A typical device of the target that a user names on the command line: "vulkan", or "sm_90" and the like.
+// A typical device of the target that a user names on the command line: "vulkan", a family of Vulkan
+// devices such as "adreno", or "sm_90" and the like.
 DeviceInfo device_for_target(std::string_view target);
 
 }  // namespace pumice

@@ -1,8 +1,29 @@
 #include "runtime/test_switch.h"
 
+#include <algorithm>
+
 #include "runtime/system.h"
 
 namespace pumice {
+namespace {
+
+void keep_within(DeviceInfo& info, const DeviceInfo& other) {
+  info.family = other.family;
+  info.compute_units = other.compute_units;
+  info.max_group_size = std::min(info.max_group_size, other.max_group_size);
+  info.shared_bytes = std::min(info.shared_bytes, other.shared_bytes);
+  info.max_allocation_bytes = std::min(info.max_allocation_bytes, other.max_allocation_bytes);
+  if (other.subgroup_size == 1) info.subgroup_size = 1;
+  if (other.matrix_shapes.empty()) info.matrix_shapes.clear();
+  info.merges_uniform_loads &= other.merges_uniform_loads;
+  info.has_exact_division &= other.has_exact_division;
+  info.has_int64 &= other.has_int64;
+  info.has_f64 &= other.has_f64;
+  info.has_storage8 &= other.has_storage8;
+  info.has_storage16 &= other.has_storage16;
+}
+
+}  // namespace
 
 void withhold_features_for_tests(DeviceInfo& info) {
   constexpr int64_t kLoweredLimit = 1000;
@@ -13,6 +34,9 @@ void withhold_features_for_tests(DeviceInfo& info) {
   info.has_storage8 &= keeps("storage8");
   info.has_storage16 &= keeps("storage16");
   if (!keeps("offsets32")) info.max_narrow_elements = kLoweredLimit;
+  info.wants_optimisation = keeps("optimisation");
+  if (const std::string_view target = environment("PUMICE_TEST_AS"); !target.empty())
+    keep_within(info, device_for_target(target));
 }
 
 }  // namespace pumice

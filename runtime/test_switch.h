@@ -1,5 +1,5 @@
-// PUMICE_TEST_WITHOUT, with which Pumice's own tests make a device seem poorer than it is. docs/development.md has
-// more.
+// PUMICE_TEST_WITHOUT and PUMICE_TEST_AS, with which Pumice's own tests make a device seem poorer than it is.
+// docs/development.md has more.
 #pragma once
 
 #include "compiler/device_info.h"

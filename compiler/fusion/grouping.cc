@@ -24,7 +24,7 @@ class Grouper {
 
   std::vector<Group> run() {
     for (auto& [root, solo] : solos()) {
-      int number = find_host(root, solo);
+      int number = placements_.device().wants_optimisation ? find_host(root, solo) : -1;
       if (number < 0) {
         number = static_cast<int>(groups_.size());
         groups_.emplace_back();

@@ -147,6 +147,7 @@ bool Placements::should_inline(int position) const {
   const Instruction& candidate = instruction(position);
   const std::vector<Read>& reads = placements_[position].reads;
   if (is_generated(candidate) || candidate.op == Op::kReshape) return true;
+  if (!device_.wants_optimisation) return false;
   if (placements_[position].stored || reads.size() > kMostReads || outlives_its_source(position)) return false;
 
   // Index arithmetic alone is cheaper than any store, and storing a broadcast can cost much memory.

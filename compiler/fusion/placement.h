@@ -32,6 +32,7 @@ class Placements {
  public:
   Placements(const Computation& computation, const DeviceInfo& device);
 
+  const DeviceInfo& device() const { return device_; }
   int position(const Instruction* instruction) const { return positions_.at(instruction); }
   const Placement& at(int position) const { return placements_[position]; }
 

@@ -12,9 +12,10 @@ namespace {
 // Real programs settle in three or four rounds. The limit keeps the time linear for any other.
 constexpr int kMaxRounds = 8;
 
-void clean_up(Computation& entry) {
+void clean_up(Computation& entry, bool fully) {
+  if (!fully) remove_empty_arrays(entry);
   remove_dead_code(entry);
-  for (int round = 0; round < kMaxRounds; ++round) {
+  for (int round = 0; fully && round < kMaxRounds; ++round) {
     bool changed = simplify(entry);
     changed |= merge_common_subexpressions(entry);
     if (!changed) return;
@@ -29,10 +30,10 @@ bool changes_width(const Instruction& instruction) {
 
 }  // namespace
 
-void optimize(Module& module) {
+void optimize(Module& module, bool fully) {
   inline_calls(*module.entry);
   remove_idle_moves(module);
-  clean_up(*module.entry);
+  clean_up(*module.entry, fully);
 }
 
 void lower(Module& module, const DeviceInfo& device) {
@@ -55,7 +56,7 @@ void lower(Module& module, const DeviceInfo& device) {
       return widen_sum(instruction, builder);
     });
   });
-  if (changed) clean_up(*module.entry);
+  if (changed) clean_up(*module.entry, device.wants_optimisation);
 }
 
 }  // namespace pumice

@@ -8,7 +8,8 @@ namespace pumice {
 
 // Inlines calls and simplifies, whatever the device. No result changes by as much as a bit, but
 // for the order in which a cumulative reduce_window combines its elements.
-void optimize(Module& module);
+// Without `fully`, it does only what the later passes rely on.
+void optimize(Module& module, bool fully = true);
 
 // Replaces the ops that have no kernel of their own, scatter and bitcast_convert between widths,
 // with ops that have. The module has been through optimize.

@@ -66,4 +66,13 @@ bool simplify(Computation& root) {
   return changed || replaced;
 }
 
+void remove_empty_arrays(Computation& root) {
+  for_each_computation(root, [](Computation& computation) {
+    rewrite(computation, [](Instruction& instruction, Builder& builder) {
+      detach_empty_operands(instruction, builder);
+      return simplify_empty(instruction, builder);
+    });
+  });
+}
+
 }  // namespace pumice

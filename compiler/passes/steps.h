@@ -15,6 +15,9 @@ void remove_idle_moves(Module& module);
 // One walk with the rules of simplify.h. What a rule builds is simplified by the next walk.
 bool simplify(Computation& root);
 
+// Applies only the rules for empty arrays, which no kernel can take.
+void remove_empty_arrays(Computation& root);
+
 // Merges instructions that compute the same. Barriers and instructions with effects stay apart.
 bool merge_common_subexpressions(Computation& root);
 

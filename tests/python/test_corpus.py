@@ -34,6 +34,10 @@ def to_rounding(check):
     return replace(check, compare="absolute", tolerance=ROUNDING_EPSILONS * step)
 
 
+def to_rounding_only(case):
+    return replace(case, outputs=[to_rounding(check) for check in case.outputs])
+
+
 def test_all(family):
     cases = corpus.load(Path(corpus.__file__).with_name("cases.zip"))[1]
     failures = failures_of(cases)
@@ -45,5 +49,5 @@ def test_all(family):
 
     assert not [case.name for case, why in failures if why.startswith(("worker died", "no answer"))]
     assert 1 - len(missed) / counted >= REQUIRED_SHARE
-    again = failures_of([replace(case, outputs=[to_rounding(check) for check in case.outputs]) for case in missed])
+    again = failures_of([to_rounding_only(case) for case in missed])
     assert not [f"{case.name}: {why}" for case, why in again]

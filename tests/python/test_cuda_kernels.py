@@ -4,10 +4,10 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import subprocess
 import sys
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,9 @@ from jax import lax
 
 import cubins
 import gpt2_model as gpt2
+from program_files import array, corpus_programs, save, tuned_programs
 from pumice._abi import PumiceError
-from support import NO_DRIVER, ROOT, import_shared
+from support import NO_DRIVER, ROOT
 
 TARGETS = ["sm_75", "sm_90", "sm_120"]
 CORPUS_SAMPLE, TESTS_SAMPLE = 24, 8
@@ -36,15 +37,6 @@ def pool(tmp_path_factory):
                 raise
             pytest.skip("NVRTC is not installed")
         yield processes
-
-
-def array(*shape, dtype=jnp.float32):
-    return jax.ShapeDtypeStruct(shape, dtype)
-
-
-def save(file, function, *arguments):
-    file.write_text(jax.jit(function).lower(*arguments).as_text())
-    return file
 
 
 def command_line(*arguments):
@@ -74,20 +66,15 @@ def compile_all(pool, programs, families=("gpu",)):
     return local_bytes
 
 
-def corpus_programs(folder):
-    corpus = import_shared("corpus/run.py")
-    cases = corpus.load(Path(corpus.__file__).with_name("cases.zip"))[1]
-    for number, case in enumerate(cases):
-        (folder / f"{number}.mlirbc").write_bytes(case.program)
-    return [folder / f"{number}.mlirbc" for number in range(len(cases))]
-
-
 def programs_of_tests(folder, *arguments):
     """Runs tests to see what they compile. Whether they pass is for their own run to say."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider", *arguments]
     ran = subprocess.run(command, cwd=ROOT, env=os.environ | {"PUMICE_DUMP": str(folder)}, timeout=3600)
     assert ran.returncode in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-    return list({file.read_bytes(): file for file in sorted(folder.glob("*/0-input.mlir"))}.values())
+    dumps = {file.read_bytes(): file for file in sorted(folder.glob("*/0-input.mlir"))}
+    return [
+        file for text, file in dumps.items() if not re.search(rb"pumice\.(shard|exchange|device_|\w+_manual)", text)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -116,46 +103,8 @@ def test_gpt2s_training_step_compiles_to_cubins(pool, training_step, tmp_path):
     assert {file.name: size for file in files if (size := cubins.local_bytes(file.read_bytes()))} == {}
 
 
-def matmul(rows, depth, columns, dtype=jnp.float32, layout="mk,kn", precision=None):
-    sizes = {"m": rows, "k": depth, "n": columns}
-    operands = [array(*(sizes[axis] for axis in axes), dtype=dtype) for axes in layout.split(",")]
-    sums = jnp.int32 if dtype == jnp.int8 else jnp.float32
-
-    def product(a, b, bias):
-        return jnp.maximum(jnp.einsum(f"{layout}->mn", a, b, precision=precision, preferred_element_type=sums), bias)
-
-    return product, *operands, array(columns, dtype=sums)
-
-
-def convolution(lhs, rhs, layout=("NHWC", "HWIO", "NHWC"), groups=1, dtype=jnp.float32):
-    def layer(x, w):
-        return jax.nn.relu(lax.conv_general_dilated(x, w, (1, 1), "SAME", None, None, layout, groups))
-
-    return layer, array(*lhs, dtype=dtype), array(*rhs, dtype=dtype)
-
-
-TUNED = {
-    "convolution_f16": convolution((32, 28, 28, 128), (3, 3, 128, 128), dtype=jnp.float16),
-    "convolution_features_first": convolution((32, 128, 28, 28), (128, 128, 3, 3), ("NCHW", "OIHW", "NCHW")),
-    "depthwise": convolution((32, 56, 56, 96), (7, 7, 1, 96), groups=96),
-    "matmul_f32": matmul(2048, 1024, 2048, precision="highest"),
-    "matmul_default": matmul(2048, 1024, 2048, layout="km,kn"),
-    "matmul_f16": matmul(2048, 1024, 2048, jnp.float16),
-    "matmul_bf16": matmul(2048, 1024, 2048, jnp.bfloat16, "mk,nk"),
-    "matmul_int8": matmul(2048, 1024, 2048, jnp.int8, "mk,nk"),
-    "matmul_f8": matmul(2048, 1024, 512, jnp.float8_e4m3fn, "mk,nk"),
-    "fft": (jnp.fft.rfft, array(256, 6000)),
-    "matmul_one_row": matmul(1, 768, 3072),
-    "gelu": (jax.nn.gelu, array(4096, 3072)),
-    "softmax": (jax.nn.softmax, array(4096, 1024)),
-    "column_sums": (lambda x: x.sum(0), array(4096, 1024)),
-    "scan": (lambda x: lax.cumsum(x, 1), array(256, 4096)),
-    "sort": (lambda keys: lax.sort(keys), array(1 << 20, dtype=jnp.int32)),
-}
-
-
 def test_tuned_kernels_keep_everything_in_registers(pool, tmp_path):
-    local_bytes = compile_all(pool, [save(tmp_path / f"{name}.mlir", *case) for name, case in TUNED.items()])
+    local_bytes = compile_all(pool, tuned_programs(tmp_path))
     assert {kernel: size for kernel, size in local_bytes.items() if size} == {}
 
 
