@@ -41,6 +41,7 @@ add_subdirectory(runtime)
 add_subdirectory(backend_vulkan)
 add_subdirectory(backend_cuda)
 add_subdirectory(plugin_api)
+add_subdirectory(gloo_shim)
 
 if(PUMICE_TESTS)
   enable_testing()

@@ -6,6 +6,7 @@
 #include "backend_cuda/blas.h"
 #include "backend_cuda/context.h"
 #include "backend_cuda/importer.h"
+#include "backend_cuda/nccl.h"
 #include "backend_cuda/nvrtc.h"
 #include "backend_cuda/recording.h"
 #include "backend_cuda/timeline.h"
@@ -25,6 +26,7 @@ class CudaExecutor : public Executor {
   void wait(Ticket ticket) override;
   void cancel_loops() override;
   Sharing* sharing() override { return &importer_; }
+  Fabric* fabric() override { return NcclFabric::is_installed() ? &fabric_ : nullptr; }
 
   std::unique_ptr<Block> allocate(MemoryKind kind, int64_t bytes) override;
   std::unique_ptr<Recording> record(const Commands& commands, DeviceAddress table) override;
@@ -49,6 +51,7 @@ class CudaExecutor : public Executor {
   };
 
   Session& session();
+  CudaImporter::Destination open_stream() { return {session().context, session().stream.get()}; }
   void use_timeline(const std::function<void(Timeline&)>& use);
   const CudaKernel& condition_kernel();
   DeviceAddress cancel_word();
@@ -60,9 +63,8 @@ class CudaExecutor : public Executor {
   const Nvrtc nvrtc_;
   std::mutex session_mutex_;
   std::optional<Session> session_;
-  CudaImporter importer_{card_, [this] {
-                           return CudaImporter::Destination{session().context, session().stream.get()};
-                         }};
+  CudaImporter importer_{card_, std::bind_front(&CudaExecutor::open_stream, this)};
+  NcclFabric fabric_{importer_, std::bind_front(&CudaExecutor::open_stream, this)};
   std::mutex cancel_mutex_;
   std::unique_ptr<Block> cancel_word_;  // Pinned, so that the host can set it while the stream is busy.
   bool cancelled_ = false;

@@ -10,9 +10,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // The empty path leaves the search to the system's loader.
-std::vector<fs::path> library_folders(const std::string& wheel, int major) {
+std::vector<fs::path> library_folders(const std::string& wheel) {
   const fs::path wheels = own_library_path().parent_path().parent_path() / "nvidia";
-  std::vector<fs::path> folders = {{}, wheels / (major == 12 ? wheel : fmt::format("cu{}", major)) / "lib"};
+  std::vector<fs::path> folders = {{}, wheels / wheel / "lib"};
   for (const char* toolkit : {+std::getenv("CUDA_HOME"), +std::getenv("CUDA_PATH")}) {
     if (toolkit && *toolkit) folders.push_back(fs::path(toolkit) / "lib64");
   }
@@ -29,23 +29,34 @@ void open_companions(const fs::path& folder, const std::string& stem) {
   }
 }
 
+void* open_first(const std::string& stem, int version, const std::string& wheel,
+                 const std::function<bool(void* library)>& suits) {
+  for (const fs::path& folder : library_folders(wheel)) {
+    try {
+      void* library = open_library(folder / library_file_name(stem, version));
+      if (suits && !suits(library)) continue;
+      open_companions(folder, stem);
+      return library;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void* open_toolkit_library(const std::string& stem, const std::string& wheel, int major,
                            const std::function<bool(void* library)>& suits) {
   for (major = std::min(major, kNewestMajorVersion); major >= kOldestMajorVersion; --major) {
-    for (const fs::path& folder : library_folders(wheel, major)) {
-      try {
-        void* library = open_library(folder / library_file_name(stem, major));
-        if (suits && !suits(library)) continue;
-        open_companions(folder, stem);
-        return library;
-      } catch (const Error&) {
-        continue;
-      }
-    }
+    if (void* library = open_first(stem, major, major == 12 ? wheel : fmt::format("cu{}", major), suits))
+      return library;
   }
   return nullptr;
+}
+
+void* open_nvidia_library(const std::string& stem, int version) {
+  return open_first(stem, version, stem, {});
 }
 
 }  // namespace pumice::cuda

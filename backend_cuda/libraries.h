@@ -20,6 +20,9 @@ constexpr int kOldestCardOfCuda13 = 75;
 void* open_toolkit_library(const std::string& stem, const std::string& wheel, int major,
                            const std::function<bool(void* library)>& suits = {});
 
+// Opens the first that it finds of a library with versions of its own, whose wheels all use the folder nvidia/`stem`.
+void* open_nvidia_library(const std::string& stem, int version);
+
 template <typename Function>
 void bind(Function*& function, void* library, const char* name) {
   function = reinterpret_cast<Function*>(find_symbol(library, name));

@@ -28,7 +28,7 @@ void require_row_major(const PJRT_Buffer_MemoryLayout* layout, const Shape& shap
 
 void upload(PJRT_Client_BufferFromHostBuffer_Args& args) {
   DeviceMemory& memory = args.memory ? memory_of(args.memory) : deref(args.device).memory(MemorySpace::kDevice);
-  Device& device = memory.device->runtime;
+  Device& device = memory.device->runtime();
   const HostArray array{args.data, Shape{from_pjrt(args.type), to_dims(args.dims, args.num_dims)},
                         to_dims(args.byte_strides, args.num_byte_strides)};
   require_row_major(args.device_layout, array.shape);
@@ -57,7 +57,7 @@ void download(PJRT_Buffer_ToHostBuffer_Args& args) {
 }
 
 PJRT_Buffer* copy(PJRT_Buffer* source, DeviceMemory& memory) {
-  return new PJRT_Buffer{&memory, memory.device->runtime.copy(buffer_of(source), memory.space)};
+  return new PJRT_Buffer{&memory, memory.device->runtime().copy(buffer_of(source), memory.space)};
 }
 
 uintptr_t pointer_to(const Buffer& buffer) {

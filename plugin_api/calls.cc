@@ -36,6 +36,9 @@ std::span<PJRT_Buffer*> output_list(const PJRT_LoadedExecutable_Execute_Args& ar
 void check_devices(const PJRT_LoadedExecutable_Execute_Args& args) {
   const PJRT_LoadedExecutable& handle = *args.executable;
   const std::string& name = handle.program->plan.name;
+  if (handle.devices.empty() && (args.num_devices > 0 || args.execute_device)) {
+    fail(Code::kInvalidArgument, "{} is compiled for devices of other processes alone", name);
+  }
   if (handle.devices.size() > 1 && (args.num_devices != handle.devices.size() || args.execute_device)) {
     fail(Code::kInvalidArgument, "{} runs on {} devices at once, and needs a list of arguments for each", name,
          handle.devices.size());
@@ -55,7 +58,12 @@ std::shared_ptr<Meeting> meeting_of(const PJRT_LoadedExecutable& handle, const E
   }
   if (!first.has_exchanges()) return nullptr;
   auto meeting = std::make_shared<Meeting>();
-  for (const PJRT_Device* device : handle.assignment) meeting->join(device->description.name);
+  Dims ids;
+  for (const PJRT_Device* device : handle.assignment) {
+    meeting->join(device->description.name);
+    ids.push_back(device->description.id);
+  }
+  if (handle.cluster) handle.cluster->extend(meeting, ids);
   return meeting;
 }
 
@@ -67,22 +75,27 @@ std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args
   const std::shared_ptr<const std::vector<Executable>> executables = handle.runtime.load();
   if (!executables) fail(Code::kInvalidArgument, "the executable has been deleted");
   check_devices(args);
+  if (executables->empty()) return {};
   const std::span<const int64_t> kept = kept_arguments(args.options);
   const std::shared_ptr<Meeting> meeting = meeting_of(handle, executables->front());
   const bool is_stage = handle.program->is_stage();
 
   // All are checked first, so that a call which one device refuses takes no argument.
   std::vector<DeviceCall> calls;
+  const Outcome refusal = outcome_of([&] {
   for (const Executable& executable : *executables) {
     const size_t k = calls.size();
     output_list(args, k);
     calls.push_back({argument_buffers(args, k), {host_channels(args.options, k), meeting, executable.device_number()}});
     if (executables->size() > 1 || is_stage) executable.check(calls[k].arguments, kept, calls[k].links);
   }
+  });
+  if (refusal && meeting && !is_stage) meeting->fail_all(*refusal);  // Other processes may have started.
+  if (refusal) throw *refusal;
   if (is_stage) {
     calls[0].links.member =
         add_stage(fmt::format("{} on {}", handle.program->plan.name, handle.devices[0]->description.name),
-                  handle.devices[0]->runtime, handle.program->compilation.outline);
+                  handle.devices[0]->runtime(), handle.program->compilation.outline);
   }
   std::vector<Execution> executions;
   const Outcome failure = outcome_of([&] {

@@ -2,6 +2,7 @@
 #include "plugin_api/backends.h"
 #include "plugin_api/guard.h"
 #include "plugin_api/handles.h"
+#include "plugin_api/rendezvous.h"
 #include "plugin_api/tables.h"
 #include "runtime/system.h"
 
@@ -11,11 +12,18 @@ namespace {
 struct ClientOptions {
   std::string_view executor = environment("PUMICE_EXECUTOR");
   std::string_view platform_name;
+  int64_t process = 0;
+  int64_t processes = 1;
 };
 
 std::string_view string_option(std::string_view name, const PJRT_NamedValue& option) {
   if (option.type != PJRT_NamedValue_kString) fail(Code::kInvalidArgument, "the option `{}` must be a string", name);
   return text(option.value.string_value, option.value_size);
+}
+
+int64_t integer_option(std::string_view name, const PJRT_NamedValue& option) {
+  if (option.type != PJRT_NamedValue_kInt64) fail(Code::kInvalidArgument, "the option `{}` must be an integer", name);
+  return option.value.int64_value;
 }
 
 // Hosts pass the same options to every plugin, so unknown ones are ignored.
@@ -25,32 +33,69 @@ ClientOptions read_options(std::span<const PJRT_NamedValue> given) {
     const std::string_view name = text(option.name, option.name_size);
     if (name == "executor") options.executor = string_option(name, option);
     if (name == "platform_name") options.platform_name = string_option(name, option);
-    if (name == "num_nodes" && option.type == PJRT_NamedValue_kInt64 && option.value.int64_value > 1) {
-      fail(Code::kUnimplemented, "Pumice runs in one process, not in {}", option.value.int64_value);
-    }
+    if (name == "node_id") options.process = integer_option(name, option);
+    if (name == "num_nodes") options.processes = integer_option(name, option);
   }
   return options;
 }
 
-void add_device(PJRT_Client& client, std::string_view backend, OpenDevice opened) {
+PJRT_Device& add_device(PJRT_Client& client, int process, const std::string& kind) {
   const int id = static_cast<int>(client.devices.size());
-  PJRT_DeviceDescription description{id, opened.found.info.name,
-                                     fmt::format("{}:{}", client.topology.platform_name, id)};
-  DeviceLabel label{id, opened.found.info.name, std::string(backend), opened.found.driver};
-  PJRT_Device& device = *client.owned_devices.emplace_back(
-      std::make_unique<PJRT_Device>(std::move(description), std::move(opened.executor), std::move(label)));
+  PJRT_Device& device = *client.owned_devices.emplace_back(std::make_unique<PJRT_Device>());
+  device.description = {id, process, kind, fmt::format("{}:{}", client.topology.platform_name, id)};
   client.devices.push_back(&device);
-  client.memories.insert(client.memories.end(), device.memories.begin(), device.memories.end());
   client.topology.descriptions.push_back(&device.description);
+  return device;
 }
 
-PJRT_Client* create_client(const ClientOptions& options) {
-  OpenBackend backend = open_backend(options.executor);
+void add_local_device(PJRT_Client& client, const OpenBackend& backend) {
+  const int number = static_cast<int>(client.local_devices.size());
+  const auto& [found, executor] = backend.devices[number];
+  PJRT_Device& device = add_device(client, client.process, found.info.name);
+  DeviceLabel label{device.description.id, found.info.name, std::string(backend.name), found.driver};
+  device.if_local = std::make_unique<PJRT_Device::Local>(&device, number, executor, std::move(label));
+  client.local_devices.push_back(&device);
+  client.memories.insert(client.memories.end(), device.local().memories.begin(), device.local().memories.end());
+}
+
+void add_devices_of_all(PJRT_Client& client, const OpenBackend& backend, const Rendezvous& rendezvous) {
+  std::vector<std::shared_ptr<Executor>> executors;
+  for (const OpenDevice& device : backend.devices) executors.push_back(device.executor);
+  client.process = rendezvous.process;
+  client.cluster = std::make_unique<Cluster>(rendezvous, executors);
+  for (const auto& [process, listed] : client.cluster->members()) {
+    if (process == client.process) {
+      add_local_device(client, backend);
+    } else {
+      add_device(client, process, listed.kind);
+    }
+  }
+}
+
+PJRT_Client* create_client(const PJRT_Client_Create_Args& args) {
+  const ClientOptions options = read_options(list(args.create_options, args.num_options));
+  std::optional<Rendezvous> rendezvous;
+  if (options.processes > 1)
+    rendezvous = rendezvous_of(args, options.platform_name, options.process, options.processes);
+  OpenBackend backend;
+  if (const Outcome failure = outcome_of([&] { backend = open_backend(options.executor); })) {
+    if (rendezvous) Cluster::decline(*rendezvous, *failure);
+    throw *failure;
+  }
   auto client = std::make_unique<PJRT_Client>();
   client->topology.platform_name = options.platform_name.empty() ? backend.name : options.platform_name;
   client->topology.platform_version = fmt::format("Pumice {} on {}", PUMICE_VERSION, backend.devices[0].found.driver);
-  for (OpenDevice& device : backend.devices) add_device(*client, backend.name, std::move(device));
+  if (rendezvous) add_devices_of_all(*client, backend, *rendezvous);
+  while (client->local_devices.size() < backend.devices.size()) add_local_device(*client, backend);
   return client.release();
+}
+
+PJRT_Device* local_device(const PJRT_Client& client, int number) {
+  if (number < 0 || number >= client.local_devices.size()) {
+    fail(Code::kNotFound, "there is no device {} in this process: the ids end at {}", number,
+         client.local_devices.size() - 1);
+  }
+  return client.local_devices[number];
 }
 
 void assign_devices(const PJRT_Client_DefaultDeviceAssignment_Args& args) {
@@ -86,8 +131,7 @@ PJRT_Device& device_with_id(const PJRT_Client& client, int64_t id) {
 }
 
 void serve_clients(PJRT_Api& api) {
-  serve(api.PJRT_Client_Create,
-        [](auto& args) { args.client = create_client(read_options(list(args.create_options, args.num_options))); });
+  serve(api.PJRT_Client_Create, [](auto& args) { args.client = create_client(args); });
   serve(api.PJRT_Client_Destroy, [](auto& args) { delete args.client; });
   serve(api.PJRT_Client_PlatformName, [](auto& args) {
     lend(deref(args.client).topology.platform_name, args.platform_name, args.platform_name_size);
@@ -95,18 +139,19 @@ void serve_clients(PJRT_Api& api) {
   serve(api.PJRT_Client_PlatformVersion, [](auto& args) {
     lend(deref(args.client).topology.platform_version, args.platform_version, args.platform_version_size);
   });
-  serve(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = 0; });
+  serve(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = deref(args.client).process; });
   serve(api.PJRT_Client_UpdateGlobalProcessInfo, [](auto&) {});
   serve(api.PJRT_Client_TopologyDescription, [](auto& args) { args.topology = &deref(args.client).topology; });
   serve(api.PJRT_Client_Devices, [](auto& args) { lend(deref(args.client).devices, args.devices, args.num_devices); });
-  serve(api.PJRT_Client_AddressableDevices,
-        [](auto& args) { lend(deref(args.client).devices, args.addressable_devices, args.num_addressable_devices); });
+  serve(api.PJRT_Client_AddressableDevices, [](auto& args) {
+    lend(deref(args.client).local_devices, args.addressable_devices, args.num_addressable_devices);
+  });
   serve(api.PJRT_Client_AddressableMemories, [](auto& args) {
     lend(deref(args.client).memories, args.addressable_memories, args.num_addressable_memories);
   });
   serve(api.PJRT_Client_LookupDevice, [](auto& args) { args.device = &device_with_id(deref(args.client), args.id); });
   serve(api.PJRT_Client_LookupAddressableDevice,
-        [](auto& args) { args.addressable_device = &device_with_id(deref(args.client), args.local_hardware_id); });
+        [](auto& args) { args.addressable_device = local_device(deref(args.client), args.local_hardware_id); });
   serve(api.PJRT_Client_DefaultDeviceAssignment, [](auto& args) { assign_devices(args); });
   serve_topologies(api);
 }

@@ -27,7 +27,7 @@ constexpr PJRT_Memory_FunctionTable kMemoryFunctions = {sizeof(kMemoryFunctions)
                                                         get_host_data, set_host_data};
 
 void report_memory(PJRT_Device_MemoryStats_Args& args) {
-  const MemoryStats stats = deref(args.device).runtime.memory_stats();
+  const MemoryStats stats = deref(args.device).runtime().memory_stats();
   args = {.struct_size = args.struct_size,
           .extension_start = args.extension_start,
           .device = args.device,
@@ -50,7 +50,8 @@ void report_memory(PJRT_Device_MemoryStats_Args& args) {
 
 void serve_descriptions(PJRT_Api& api) {
   serve(api.PJRT_DeviceDescription_Id, [](auto& args) { args.id = deref(args.device_description).id; });
-  serve(api.PJRT_DeviceDescription_ProcessIndex, [](auto& args) { args.process_index = 0; });
+  serve(api.PJRT_DeviceDescription_ProcessIndex,
+        [](auto& args) { args.process_index = deref(args.device_description).process; });
   serve(api.PJRT_DeviceDescription_Attributes, [](auto& args) { lend_nothing(args.attributes, args.num_attributes); });
   serve(api.PJRT_DeviceDescription_Kind,
         [](auto& args) { lend(deref(args.device_description).kind, args.device_kind, args.device_kind_size); });
@@ -97,11 +98,14 @@ void serve_devices(PJRT_Api& api) {
     args.device_attributes = nullptr;
     args.attributes_deleter = delete_storage;
   });
-  serve(api.PJRT_Device_IsAddressable, [](auto& args) { args.is_addressable = true; });
+  serve(api.PJRT_Device_IsAddressable,
+        [](auto& args) { args.is_addressable = deref(args.device).if_local != nullptr; });
   serve(api.PJRT_Device_LocalHardwareId,
-        [](auto& args) { args.local_hardware_id = deref(args.device).description.id; });
-  serve(api.PJRT_Device_AddressableMemories,
-        [](auto& args) { lend(deref(args.device).memories, args.memories, args.num_memories); });
+        [](auto& args) { args.local_hardware_id = deref(args.device).if_local ? args.device->local().number : -1; });
+  serve(api.PJRT_Device_AddressableMemories, [](auto& args) {
+    if (!deref(args.device).if_local) return lend_nothing(args.memories, args.num_memories);
+    lend(args.device->local().memories, args.memories, args.num_memories);
+  });
   serve(api.PJRT_Device_DefaultMemory,
         [](auto& args) { args.memory = &deref(args.device).memory(MemorySpace::kDevice); });
   serve<offsetof(PJRT_Device_MemoryStats_Args, peak_bytes_in_use)>(api.PJRT_Device_MemoryStats,
@@ -111,3 +115,18 @@ void serve_devices(PJRT_Api& api) {
 }
 
 }  // namespace pumice::plugin
+
+PJRT_Device::Local::Local(PJRT_Device* owner, int number, std::shared_ptr<pumice::Executor> executor,
+                          pumice::DeviceLabel label)
+    : number(number),
+      runtime(std::move(executor)),
+      profiled(runtime, std::move(label)),
+      own_memories{{{owner, pumice::MemorySpace::kDevice},
+                    {owner, pumice::MemorySpace::kPinnedHost},
+                    {owner, pumice::MemorySpace::kUnpinnedHost}}} {}
+
+PJRT_Device::Local& PJRT_Device::local() const {
+  if (if_local) return *if_local;
+  pumice::fail(pumice::Code::kInvalidArgument, "{} belongs to process {}, and only that process can use it",
+               description.name, description.process);
+}

@@ -47,6 +47,11 @@ PJRT_Error* make_error(Code code, std::string_view message) noexcept {
   }
 }
 
+PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size) {
+  const Code known = code == PJRT_Error_Code_OK ? Code::kInternal : static_cast<Code>(code);
+  return make_error(known, {message, message ? size : 0});
+}
+
 Error take_error(PJRT_Error* error) {
   const std::unique_ptr<PJRT_Error, void (*)(PJRT_Error*)> owned(error, destroy);
   return {failure(error).code, failure(error).message};

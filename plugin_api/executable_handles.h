@@ -57,16 +57,18 @@ void give_results(const PJRT_LoadedExecutable_Execute_Args& args, std::vector<Ex
 
 struct PJRT_Executable {
   std::shared_ptr<const pumice::plugin::CompiledProgram> program;
-  PJRT_Device* device;  // The first.
+  PJRT_Device* device;  // That it is compiled for.
   std::mutex mutex;
   std::vector<PJRT_NamedValue> costs;  // Made when they are first asked for.
 };
 
 struct PJRT_LoadedExecutable {
-  std::shared_ptr<const pumice::plugin::CompiledProgram> program;  // As it is compiled for the first device.
-  std::vector<PJRT_Device*> assignment;                            // By device number.
+  std::shared_ptr<const pumice::plugin::CompiledProgram> program;
+  PJRT_Device* compiled_for = nullptr;  // Its first device in this process, or with none the process's first.
+  pumice::Cluster* cluster = nullptr;
+  std::vector<PJRT_Device*> assignment;  // By device number.
 
-  // These have an entry for each device that it runs on.
+  // These have an entry for each device of this process that it runs on.
   std::vector<PJRT_Device*> devices;
   std::vector<PJRT_LogicalDeviceIds> logical_ids;
   std::vector<pumice::Observer> observers;

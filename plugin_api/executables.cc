@@ -114,7 +114,7 @@ void serve_executables(PJRT_Api& api) {
         [](auto& args) { args.size_in_bytes = code_bytes(program_of(args.executable).plan); });
   serve(api.PJRT_Executable_Serialize, [](auto& args) {
     const CompiledProgram& program = program_of(args.executable);
-    give(serialize(program.source, args.executable->device->runtime.cached_binaries(program.plan.kernels)),
+    give(serialize(program.source, args.executable->device->runtime().cached_binaries(program.plan.kernels)),
          args.serialized_bytes, args.serialized_bytes_size, args.serialized_executable,
          args.serialized_executable_deleter);
   });

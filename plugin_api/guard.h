@@ -17,7 +17,8 @@ struct PJRT_Storage {
 namespace pumice::plugin {
 
 PJRT_Error* make_error(Code code, std::string_view message) noexcept;
-Error take_error(PJRT_Error* error);  // Of make_error(). It destroys it.
+Error take_error(PJRT_Error* error);                                                 // Of make_error(). It destroys it.
+PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size);  // A PJRT_CallbackError.
 
 // Runs `body` on `copy`, which is zeroed and `size` bytes long, and which stands in for the host's struct. So nothing
 // past the host's `struct_size` is read or written. Turns what is thrown into an error.

@@ -11,6 +11,7 @@
 
 #include "plugin_api/include/pumice_pjrt.h"
 #include "runtime/device.h"
+#include "runtime/hosts/cluster.h"
 #include "runtime/profile/calibration.h"
 
 namespace pumice::plugin {
@@ -34,23 +35,33 @@ PJRT_Device& device_with_id(const PJRT_Client& client, int64_t id);
 
 struct PJRT_DeviceDescription {
   int id = 0;
+  int process = 0;
   std::string kind;  // The product's name.
   std::string name;  // "vulkan:0"
 };
 
 struct PJRT_Device {
-  PJRT_Device(PJRT_DeviceDescription description, std::shared_ptr<pumice::Executor> executor, pumice::DeviceLabel label)
-      : description(std::move(description)), runtime(std::move(executor)), profiled(runtime, std::move(label)) {}
+  // What only a device of this process has.
+  struct Local {
+    Local(PJRT_Device* owner, int number, std::shared_ptr<pumice::Executor> executor, pumice::DeviceLabel label);
 
-  pumice::plugin::DeviceMemory& memory(pumice::MemorySpace space) { return own_memories[static_cast<size_t>(space)]; }
+    const int number;  // Among those of this process.
+    pumice::Device runtime;
+    pumice::ProfiledDevice profiled;
+    std::array<pumice::plugin::DeviceMemory, 3> own_memories;
+    const std::array<PJRT_Memory*, 3> memories{&own_memories[0], &own_memories[1], &own_memories[2]};
+  };
+
+  // These throw for a device of another process.
+  Local& local() const;
+  pumice::Device& runtime() const { return local().runtime; }
+  pumice::ProfiledDevice& profiled() const { return local().profiled; }
+  pumice::plugin::DeviceMemory& memory(pumice::MemorySpace space) const {
+    return local().own_memories[static_cast<size_t>(space)];
+  }
 
   PJRT_DeviceDescription description;
-  pumice::Device runtime;
-  pumice::ProfiledDevice profiled;
-  std::array<pumice::plugin::DeviceMemory, 3> own_memories{{{this, pumice::MemorySpace::kDevice},
-                                                            {this, pumice::MemorySpace::kPinnedHost},
-                                                            {this, pumice::MemorySpace::kUnpinnedHost}}};
-  const std::array<PJRT_Memory*, 3> memories{&own_memories[0], &own_memories[1], &own_memories[2]};
+  std::unique_ptr<Local> if_local;
 };
 
 struct PJRT_TopologyDescription {
@@ -61,8 +72,11 @@ struct PJRT_TopologyDescription {
 
 struct PJRT_Client {
   PJRT_TopologyDescription topology;
+  int process = 0;
+  std::unique_ptr<pumice::Cluster> cluster;  // Null where there is one process. It outlives the devices' calls.
   std::vector<std::unique_ptr<PJRT_Device>> owned_devices;
   std::vector<PJRT_Device*> devices;  // A device's id is its position.
+  std::vector<PJRT_Device*> local_devices;
   std::vector<PJRT_Memory*> memories;
 };
 

@@ -18,11 +18,6 @@ struct PJRT_CopyToDeviceStream {
 namespace pumice::plugin {
 namespace {
 
-PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size) {
-  const Code known = code == PJRT_Error_Code_OK ? Code::kInternal : static_cast<Code>(code);
-  return make_error(known, {message, message ? size : 0});
-}
-
 void send(const PJRT_SendCallbackInfo& info, const HostBytes& array, int64_t bytes) {
   const auto release = [](void*, void* owner) { delete static_cast<HostBytes*>(owner); };
   PJRT_Chunk chunk{array.get(), static_cast<size_t>(bytes), release, new HostBytes(array)};

@@ -15,18 +15,25 @@ PJRT_LoadedExecutable* load(const PJRT_Client& client, const Source& source, con
   for (int64_t id : options.device_ids) handle->assignment.push_back(&device_with_id(client, id));
 
   std::map<std::string, std::shared_ptr<const CompiledProgram>> by_kind;
+  const auto program_for = [&](const PJRT_Device& device) {
+    auto& program = by_kind[device.description.kind + device.profiled().label().driver];
+    if (!program) program = std::make_shared<const CompiledProgram>(source, options, device.runtime().info());
+    return program;
+  };
   auto executables = std::make_shared<std::vector<Executable>>();
   const int partitions = static_cast<int>(options.grid.partitions);
   for (int number = 0; number < handle->assignment.size(); ++number) {
     PJRT_Device& device = *handle->assignment[number];
-    auto& program = by_kind[device.description.kind + device.profiled.label().driver];
-    if (!program) program = std::make_shared<const CompiledProgram>(source, options, device.runtime.info());
-    if (!handle->program) handle->program = program;
-    executables->emplace_back(device.runtime, program->compilation.plan, known, number);
+    if (!device.if_local) continue;
+    const std::shared_ptr<const CompiledProgram> program = program_for(device);
+    executables->emplace_back(device.runtime(), program->compilation.plan, known, number);
     handle->devices.push_back(&device);
     handle->logical_ids.push_back({number / partitions, number % partitions});
-    handle->observers.emplace_back(device.profiled, program->compilation.plan, environment("PUMICE_PROFILE"));
+    handle->observers.emplace_back(device.profiled(), program->compilation.plan, environment("PUMICE_PROFILE"));
   }
+  handle->compiled_for = handle->devices.empty() ? client.local_devices[0] : handle->devices[0];
+  handle->program = program_for(*handle->compiled_for);
+  handle->cluster = client.cluster.get();
   handle->runtime = std::move(executables);
   return handle.release();
 }
@@ -62,7 +69,7 @@ void serve_loaded_executables(PJRT_Api& api) {
         [](auto& args) { args.is_deleted = !deref(args.executable).runtime.load(); });
   serve(api.PJRT_LoadedExecutable_GetExecutable, [](auto& args) {
     const PJRT_LoadedExecutable& loaded = deref(args.loaded_executable);
-    args.executable = new PJRT_Executable{loaded.program, loaded.devices[0]};
+    args.executable = new PJRT_Executable{loaded.program, loaded.compiled_for};
   });
   serve(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& args) {
     lend(deref(args.executable).devices, args.addressable_devices, args.num_addressable_devices);

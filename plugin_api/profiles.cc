@@ -92,7 +92,7 @@ void serve_cost_analysis(PJRT_Api& api) {
   serve(api.PJRT_Executable_GetCostAnalysis, [](auto& args) {
     PJRT_Executable& handle = deref(args.executable);
     const std::lock_guard lock(handle.mutex);
-    if (handle.costs.empty()) handle.costs = cost_properties(handle.program->plan, handle.device->profiled);
+    if (handle.costs.empty()) handle.costs = cost_properties(handle.program->plan, handle.device->profiled());
     lend(handle.costs, args.properties, args.num_properties);
   });
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/device_context.h"
-#include "runtime/group/meeting.h"
+#include "runtime/group/remote.h"
 #include "runtime/host_channels.h"
 #include "runtime/loaded_plan.h"
 
@@ -129,6 +129,7 @@ Execution Executable::execute(std::span<Buffer* const> arguments, std::span<cons
                   DeviceContext& context, const Task& self) {
     const Outcome failure = outcome_of([&] {
       if (is_stage) TaskQueue::step_aside([&] { links.meeting->await_seal(links.member); });
+      if (links.meeting && links.meeting->carrier()) links.meeting->carrier()->enter(links.member);
       loaded->call(context, self, links, request.get());
       if (is_stage) TaskQueue::step_aside([&] { links.meeting->await_everyone(links.member); });
     });

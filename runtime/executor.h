@@ -59,6 +59,7 @@ struct ExecutorLimits {
   bool has_timestamps = true;
 };
 
+class Fabric;   // runtime/hosts/fabric.h
 class Sharing;  // runtime/sharing.h
 
 // Numbers the submissions of a stream, from 1.
@@ -89,6 +90,8 @@ class Executor {
 
   // Null where the executor can share no memory with another.
   virtual Sharing* sharing() { return nullptr; }
+  // Null where the card reaches those of other processes only through the host.
+  virtual Fabric* fabric() { return nullptr; }
 
   // On the device's thread only:
 

@@ -126,9 +126,21 @@ PJRT_ARGS(Event_Error, PJRT_Event* event;);
 PJRT_ARGS(Event_Await, PJRT_Event* event;);
 PJRT_ARGS(Event_OnReady, PJRT_Event* event; PJRT_Event_OnReadyCallback callback; void* user_arg;);
 
+/* A callback of the host's makes its error with this. */
+typedef PJRT_Error* (*PJRT_CallbackError)(PJRT_Error_Code code, const char* message, size_t message_size);
+
+/* The host's key-value store, through which the clients of several processes find each other. */
+PJRT_ARGS(KeyValueGetCallback, const char* key; size_t key_size; int timeout_in_ms; PJRT_CallbackError* callback_error;
+          void* user_arg; char* value; size_t value_size; void (*value_deleter_callback)(char* value););
+PJRT_ARGS(KeyValuePutCallback, const char* key; size_t key_size; const char* value; size_t value_size;
+          PJRT_CallbackError* callback_error; void* user_arg;);
+typedef PJRT_Error* (*PJRT_KeyValueGetCallback)(PJRT_KeyValueGetCallback_Args* args);
+typedef PJRT_Error* (*PJRT_KeyValuePutCallback)(PJRT_KeyValuePutCallback_Args* args);
+
 /* Clients */
-PJRT_ARGS(Client_Create, const PJRT_NamedValue* create_options; size_t num_options; void (*kv_get_callback)(void);
-          void* kv_get_user_arg; void (*kv_put_callback)(void); void* kv_put_user_arg; PJRT_Client* client;);
+PJRT_ARGS(Client_Create, const PJRT_NamedValue* create_options; size_t num_options;
+          PJRT_KeyValueGetCallback kv_get_callback; void* kv_get_user_arg; PJRT_KeyValuePutCallback kv_put_callback;
+          void* kv_put_user_arg; PJRT_Client* client;);
 PJRT_ARGS(Client_Destroy, PJRT_Client* client;);
 PJRT_ARGS(Client_PlatformName, PJRT_Client* client; const char* platform_name; size_t platform_name_size;);
 PJRT_ARGS(Client_PlatformVersion, PJRT_Client* client; const char* platform_version; size_t platform_version_size;);
@@ -276,7 +288,6 @@ PJRT_ARGS(Executable_DeserializeAndLoad, PJRT_Client* client; const char* serial
 /* Host transfers. Whoever gets a chunk calls its deleter, and a recv callback destroys its stream. A send callback
  * returns null, or an error that it has made with `callback_error`. */
 typedef struct PJRT_Chunk { void* data; size_t size; void (*deleter)(void*, void*); void* deleter_arg; } PJRT_Chunk;
-typedef PJRT_Error* (*PJRT_CallbackError)(PJRT_Error_Code code, const char* message, size_t message_size);
 typedef PJRT_Error* (*PJRT_SendCallback)(PJRT_Chunk* chunk, PJRT_CallbackError* callback_error,
                                          size_t total_size_in_bytes, bool done, void* user_arg);
 typedef void (*PJRT_RecvCallback)(PJRT_CopyToDeviceStream* stream, void* user_arg);

@@ -4,6 +4,7 @@
 
 #include "runtime/device_context.h"
 #include "runtime/group/participant.h"
+#include "runtime/group/remote.h"
 #include "runtime/task_queue.h"
 
 namespace pumice {
@@ -36,15 +37,16 @@ void run_exchange(const ExchangeThunk& thunk, const Participant& self) {
     pieces.received.erase(place);
   }
   if (pieces.sent.empty() && pieces.received.empty()) return;
+  if (Carrier* carrier = self.meeting.carrier()) return carrier->exchange(thunk, pieces, self);
 
   const auto to = [&](const Piece& piece) { return Route{self.member, piece.peer, thunk.number}; };
   const auto from = [&](const Piece& piece) { return Route{piece.peer, self.member, thunk.number}; };
+  for (const Piece& piece : pieces.received) self.meeting.claim(from(piece));
   const Message whole = pieces.sent.empty() ? Message() : self.start_message({&thunk.source, 1});
   for (const Piece& piece : pieces.sent) {
     self.meeting.post(to(piece),
                       {{whole.bytes, whole.bytes.get() + piece.offset}, pieces.bytes, whole.rounds, whole.ready});
   }
-  for (const Piece& piece : pieces.received) self.meeting.claim(from(piece));
 
   std::vector<Message> arrived;
   TaskQueue::step_aside([&] {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "runtime/group/remote.h"
 #include "runtime/system.h"
 
 namespace pumice {
@@ -31,6 +32,9 @@ std::chrono::milliseconds peer_timeout() {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
+Meeting::Meeting() = default;
+Meeting::~Meeting() = default;
+
 int Meeting::join(std::string name) {
   const Lock lock(mutex_);
   members_.emplace_back().name = std::move(name);
@@ -53,26 +57,45 @@ void Meeting::leave(int member, const Outcome& outcome) {
   const Lock lock(mutex_);
   members_[member].has_ended = true;
   if (outcome) note_failure({outcome->code(), fmt::format("{} failed: {}", members_[member].name, outcome->what())});
+  if (relay_ && !is_remote(member)) relay_->end(member);
   wake_all();
 }
 
 void Meeting::post(const Route& route, Message message) {
   const Lock lock(mutex_);
   Mailbox& mailbox = mailboxes_[route];
-  mailbox.messages.push_back(std::move(message));
   ++mailbox.unclaimed;
-  if (const Wait* wait = members_[route.to].wait; wait && wait->is_over()) members_[route.to].woken.notify_one();
+  if (is_remote(route.to)) return relay_->post(route, message);
+  mailbox.messages.push_back(std::move(message));
+  if (const Wait* wait = members_[route.to].wait; wait && (wait->is_over() || is_remote(route.from)))
+    members_[route.to].woken.notify_one();
 }
 
 void Meeting::claim(const Route& route) {
   const Lock lock(mutex_);
   --mailboxes_[route].unclaimed;
+  if (is_remote(route.from)) return relay_->claim(route);
   if (const Wait* wait = members_[route.from].wait; wait && wait->is_over()) members_[route.from].woken.notify_one();
 }
 
 ChannelPath Meeting::path_of(int64_t channel) const {
   const Lock lock(mutex_);
   return channels_.at(channel);
+}
+
+void Meeting::relay_through(std::unique_ptr<Relay> relay) { relay_ = std::move(relay); }
+
+void Meeting::carry_by(std::unique_ptr<Carrier> carrier) { carrier_ = std::move(carrier); }
+
+void Meeting::lose(int member, const Error& why) {
+  const Lock lock(mutex_);
+  members_[member].loss = why;
+  wake_all();
+}
+
+const std::string& Meeting::name_of(int member) const {
+  const Lock lock(mutex_);
+  return members_[member].name;
 }
 
 void Meeting::await_seal(int member) {
@@ -103,7 +126,9 @@ Message Meeting::take(const Route& route, const Dims& rounds, std::string_view w
 void Meeting::await_room(const Route& route, std::string_view what) {
   Lock lock(mutex_);
   const Mailbox& mailbox = mailboxes_[route];
-  await(lock, route.from, {route.to, what, [&] { return mailbox.unclaimed <= 1; }});
+  // Nothing else would keep this process from running any number of calls ahead of another, and filling its memory.
+  const int64_t room = is_remote(route.to) ? 0 : 1;
+  await(lock, route.from, {route.to, what, [&] { return mailbox.unclaimed <= room; }});
 }
 
 void Meeting::await_everyone(int member) {
@@ -148,6 +173,7 @@ void Meeting::check_can_end(int member) {
     give_up(Code::kFailedPrecondition,
             fmt::format("{}, which has ended. Their loops or conditionals disagree", describe_wait(member)));
   }
+  if (is_remote(peer)) return check_remote_peer(member, peer);
   std::vector<int> chain = {member};
   for (int next = peer; next != member; next = members_[next].wait->peer) {
     const Wait* wait = members_[next].wait;
@@ -158,6 +184,20 @@ void Meeting::check_can_end(int member) {
   for (int waiting : chain) waits += describe_wait(waiting) + ". ";
   give_up(Code::kFailedPrecondition, fmt::format("deadlock: {}Their loops or conditionals disagree", waits));
 }
+
+// A member claims all of an exchange's messages before it waits, and a remote one waits until its own are claimed.
+void Meeting::check_remote_peer(int member, int peer) {
+  if (const Outcome& loss = members_[peer].loss)
+    give_up(loss->code(), fmt::format("{}, but {}", describe_wait(member), loss->what()));
+  for (const auto& [route, mailbox] : mailboxes_) {
+    if (route.from != peer || route.to != member || mailbox.unclaimed <= 0) continue;
+    give_up(Code::kFailedPrecondition,
+            fmt::format("deadlock: {}, which is at another transfer. Their loops or conditionals disagree",
+                        describe_wait(member)));
+  }
+}
+
+bool Meeting::is_remote(int member) const { return relay_ && relay_->is_remote(member); }
 
 std::string Meeting::describe_wait(int member) const {
   const Member& self = members_[member];
@@ -171,7 +211,11 @@ void Meeting::give_up(Code code, const std::string& message) {
 }
 
 void Meeting::note_failure(const Error& error) {
-  if (!failure_) failure_ = error;
+  if (failure_) return;
+  failure_ = error;
+  // Also one that came from another process, so that no third hears of a member's end before it hears why.
+  if (relay_) relay_->fail(error);
+  if (carrier_) carrier_->fail(error);
   wake_all();
 }
 

@@ -15,6 +15,8 @@ namespace pumice {
 
 class Bridge;
 class Parcel;
+class Carrier;  // runtime/group/remote.h
+class Relay;
 
 // Its messages arrive in order.
 struct Route {
@@ -45,6 +47,9 @@ std::chrono::milliseconds peer_timeout();
 // `what` names a transfer in messages, as in "channel 3".
 class Meeting {
  public:
+  Meeting();
+  ~Meeting();
+
   // Gives the member's number, from 0.
   int join(std::string name);
   // Lets the members of a module group start, once all have joined.
@@ -57,6 +62,14 @@ class Meeting {
   // The receiver has reached the next message's recv. That makes room for the one after.
   void claim(const Route& route);
   ChannelPath path_of(int64_t channel) const;  // After await_seal().
+
+  // Where some members are in other processes, one of these follows the joining. What those members do then arrives
+  // through post(), claim(), leave() and fail_all(). Such a meeting has no channels.
+  void relay_through(std::unique_ptr<Relay> relay);
+  void carry_by(std::unique_ptr<Carrier> carrier);
+  Carrier* carrier() const { return carrier_.get(); }
+  void lose(int member, const Error& why);  // Nothing more will arrive from it.
+  const std::string& name_of(int member) const;
 
   // These wait.
   void await_seal(int member);
@@ -76,6 +89,7 @@ class Meeting {
   struct Member {
     std::string name;
     bool has_ended = false;
+    Outcome loss;
     const Wait* wait = nullptr;
     std::condition_variable woken;
   };
@@ -87,6 +101,8 @@ class Meeting {
 
   void await(Lock& lock, int member, const Wait& wait);
   void check_can_end(int member);
+  void check_remote_peer(int member, int peer);
+  bool is_remote(int member) const;
   std::string describe_wait(int member) const;
   [[noreturn]] void give_up(Code code, const std::string& message);
   void note_failure(const Error& error);
@@ -99,6 +115,8 @@ class Meeting {
   std::map<int64_t, ChannelPath> channels_;
   bool is_sealed_ = false;
   Outcome failure_;
+  std::unique_ptr<Relay> relay_;
+  std::unique_ptr<Carrier> carrier_;
 };
 
 }  // namespace pumice

@@ -9,6 +9,9 @@
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 #endif
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+#endif
 #endif
 
 #if CUDA_VERSION >= 12040
@@ -17,6 +20,7 @@
 
 #include "backend_cuda/blas_api.h"
 #include "backend_cuda/driver.h"
+#include "backend_cuda/nccl_api.h"
 #include "backend_cuda/nvrtc.h"
 
 namespace pumice::cuda {
@@ -34,11 +38,15 @@ template <>
 constexpr bool kAlike<blas::PreferenceDescription, cublasLtMatmulPreferenceOpaque_t> = true;
 template <>
 constexpr bool kAlike<blas::Algorithm, cublasLtMatmulAlgo_t> = true;  // Which it begins with.
+#endif
+#ifdef NCCL_MAJOR
+template <>
+constexpr bool kAlike<nccl::Config, ncclConfig_t> = true;  // Which begins with it.
+#endif
 template <>
 constexpr bool kAlike<DeviceAddress, void*> = true;
 template <>
 constexpr bool kAlike<DeviceAddress, const void*> = true;
-#endif
 
 // Whether C passes the two alike. A void* of ours stands for any pointer, and fields are compared further down.
 template <typename Ours, typename Theirs>
@@ -191,6 +199,34 @@ TEST(Declarations, Blas) {
   EXPECT_FIELD(opaque, algo);
   EXPECT_FIELD(workspace_bytes, workspaceSize);
   EXPECT_FIELD(state, state);
+}
+#endif
+
+#ifdef NCCL_MAJOR
+TEST(Declarations, Nccl) {
+  using namespace nccl;
+  using Result = Status;
+  PUMICE_NCCL_FUNCTIONS(EXPECT_SIGNATURE)
+  EXPECT_TRUE((kAlike<const char*(Status), decltype(::ncclGetErrorString)>));
+  EXPECT_CONSTANT(Status::kSuccess, ncclSuccess);
+  EXPECT_CONSTANT(Status::kSystemError, ncclSystemError);
+  EXPECT_CONSTANT(Status::kInvalidUsage, ncclInvalidUsage);
+  EXPECT_CONSTANT(Status::kRemoteError, ncclRemoteError);
+  EXPECT_CONSTANT(Status::kInProgress, ncclInProgress);
+  EXPECT_CONSTANT(DataType::kU8, ncclUint8);
+  EXPECT_CONSTANT(kOldestVersion, NCCL_VERSION(2, 14, 0));
+
+  using Ours = Config;
+  using Theirs = ncclConfig_t;
+  const Theirs unset = NCCL_CONFIG_INITIALIZER;
+  EXPECT_EQ(Ours().magic, unset.magic);
+  EXPECT_EQ(Ours().cluster_size, unset.cgaClusterSize);
+  EXPECT_FIELD(size, size);
+  EXPECT_FIELD(magic, magic);
+  EXPECT_FIELD(version, version);
+  EXPECT_FIELD(blocking, blocking);
+  EXPECT_FIELD(cluster_size, cgaClusterSize);
+  EXPECT_EQ(sizeof(Ours), offsetof(Theirs, minCTAs));
 }
 #endif
 

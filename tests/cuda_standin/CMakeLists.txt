@@ -1,4 +1,4 @@
-# libcuda, libcublasLt and libnvrtc, for LD_LIBRARY_PATH. Building cuda_standin builds them all.
+# libcuda, libcublasLt, libnccl and libnvrtc, for LD_LIBRARY_PATH. Building cuda_standin builds them all.
 add_compile_options(-O1)
 
 set(host_texts "")
@@ -28,4 +28,5 @@ set_target_properties(cuda_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 foreach(major IN ITEMS 12 13)  # One library, since they share their streams.
   file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/libcublasLt.so.${major} SYMBOLIC)
 endforeach()
+file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/libnccl.so.2 SYMBOLIC)
 add_dependencies(cuda_standin nvrtc_standin)

@@ -50,6 +50,7 @@ Result cuDeviceGetUuid_v2(Uuid* uuid, Ordinal card) {
   return serve(__func__, [&] {
     require_card(card);
     std::ranges::copy(sharing_layer::card_uuid(card), uuid->bytes);
+    if (const char* machine = std::getenv("CUDA_STANDIN_MACHINE")) uuid->bytes[15] = std::atoi(machine);
   });
 }
 

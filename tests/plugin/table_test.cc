@@ -84,7 +84,9 @@ TEST(ClientOptions, BadOnesAreNamed) {
   EXPECT_TRUE(fails(create({.name = "executor", .type = PJRT_NamedValue_kInt64}), PJRT_Error_Code_INVALID_ARGUMENT,
                     "must be a string"));
   EXPECT_TRUE(fails(create({.name = "num_nodes", .type = PJRT_NamedValue_kInt64, .value = {.int64_value = 2}}),
-                    PJRT_Error_Code_UNIMPLEMENTED, "one process"));
+                    PJRT_Error_Code_INVALID_ARGUMENT, "needs the key-value callbacks"));
+  EXPECT_TRUE(fails(create({.name = "node_id", .value = {.string_value = "0"}, .value_size = 1}),
+                    PJRT_Error_Code_INVALID_ARGUMENT, "must be an integer"));
 }
 
 TEST(Extension, NamesTheProgramThatIsDamaged) {
