@@ -109,7 +109,7 @@ def collectives():
     assert [(device.id, device.process_index) for device in devices] == [(0, 0), (1, 0), (2, 1), (3, 1)]
     assert jax.local_devices() == devices[2 * me : 2 * me + 2]
     assert [device.local_hardware_id for device in jax.local_devices()] == [0, 1]
-    with pytest.raises(jax.errors.JaxRuntimeError, match="addressable|belongs to process"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"addressable|belongs to process"):
         devices[2 - 2 * me].memory_stats()
 
     check_each_collective(devices, 2)
@@ -207,5 +207,6 @@ if __name__ == "__main__":
         int(process),
         cluster_detection_method="deactivate",
         coordinator_bind_address=f"127.0.0.1:{port}",
+        heartbeat_timeout_seconds=12,  # JAX waits that long for a dead process before it lets this one exit.
     )
     globals()[function]()

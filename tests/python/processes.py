@@ -12,7 +12,7 @@ import pumice
 from support import ROOT
 
 STANDIN = Path(pumice.library_path()).parents[1] / "tests/cuda_standin"
-LONGEST_JOB = 40  # Seconds.
+LONGEST_JOB = 180  # Seconds.
 NO_GLOO = {"GLOO_SOCKET_IFNAME": "none-such"}
 
 

@@ -19,6 +19,7 @@ needs_gloo = pytest.mark.skipif(
     not Path(pumice.library_path()).with_name("libpumice_gloo.so").exists(), reason="Pumice was built without Gloo"
 )
 needs_standin = pytest.mark.skipif(not STANDIN.is_dir(), reason="the stand-in for CUDA is not beside the library")
+FAILED_EXITS = 1, -signal.SIGABRT  # JAX's coordination service aborts once it misses the other's heartbeat.
 ENGINES = [pytest.param("gloo", marks=needs_gloo), pytest.param("nccl", marks=needs_standin)]
 
 
@@ -69,7 +70,7 @@ def test_training_has_one_devices_losses_until_a_process_is_killed(tmp_path):
             survivor.await_line("step")
         victim.kill()
         assert "the connection to process 1 is lost" in survivor.await_line("error:")
-        assert survivor.finish() == 1
+        assert survivor.finish() in FAILED_EXITS
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -80,10 +81,10 @@ def test_a_process_that_ends_in_a_transfer_fails_the_other_in_time(engine, fate,
         victim.send_signal(fate)
         start = time.monotonic()
         error = survivor.await_line("error:")
-        assert time.monotonic() - start < 30  # JAX's own heartbeat takes 100 s.
+        assert time.monotonic() - start < 30
         closed = {"gloo": "the connection to process 1 is lost", "nccl": "NCCL failed in a transfer"}[engine]
         assert re.search(closed if fate == signal.SIGKILL else "gives up after 3 s. PUMICE_PEER_TIMEOUT", error)
-        assert survivor.finish() == 1
+        assert survivor.finish() in FAILED_EXITS
 
 
 def test_without_gloo_only_a_call_across_processes_fails(tmp_path):
