@@ -9,6 +9,7 @@ namespace {
 
 // Hosts write their programs for this version, or their own if it is older. JAX 0.12 needs it for stablehlo.fma.
 constexpr std::array<int64_t, 3> kStablehloVersion = {1, 25, 0};
+constexpr std::array<int64_t, 3> kOldestStablehloVersion = {0, 15, 0};
 
 constexpr PJRT_NamedValue version_attribute(std::string_view name, const std::array<int64_t, 3>& version) {
   return {.struct_size = sizeof(PJRT_NamedValue),
@@ -19,7 +20,8 @@ constexpr PJRT_NamedValue version_attribute(std::string_view name, const std::ar
           .value_size = version.size()};
 }
 
-constexpr std::array kAttributes = {version_attribute("stablehlo_current_version", kStablehloVersion)};
+constexpr std::array kAttributes = {version_attribute("stablehlo_current_version", kStablehloVersion),
+                                    version_attribute("stablehlo_minimum_version", kOldestStablehloVersion)};
 
 // Hosts call through a slot without looking at it, so none may be null.
 void refuse_all(PJRT_Api& api) {
@@ -46,6 +48,8 @@ struct Tables {
     serve_clients(api);
     serve_devices(api);
     serve_buffers(api);
+    serve_loans(api);
+    serve_piecewise_uploads(api);
     serve_executables(api);
     serve_loaded_executables(api);
     serve_host_transfers(api, own);

@@ -1,4 +1,6 @@
 // Clients and their topologies.
+#include <future>
+
 #include "plugin_api/backends.h"
 #include "plugin_api/guard.h"
 #include "plugin_api/handles.h"
@@ -39,26 +41,26 @@ ClientOptions read_options(std::span<const PJRT_NamedValue> given) {
   return options;
 }
 
-PJRT_Device& add_device(PJRT_Client& client, int process, const std::string& kind) {
+Behind<PJRT_Device>& add_device(Behind<PJRT_Client>& client, int process, const std::string& kind) {
   const int id = static_cast<int>(client.devices.size());
-  PJRT_Device& device = *client.owned_devices.emplace_back(std::make_unique<PJRT_Device>());
-  device.description = {id, process, kind, fmt::format("{}:{}", client.topology.platform_name, id)};
-  client.devices.push_back(&device);
-  client.topology.descriptions.push_back(&device.description);
+  Behind<PJRT_Device>& device = *client.owned_devices.emplace_back(std::make_unique<Behind<PJRT_Device>>(
+      client.handle, id, process, kind, fmt::format("{}:{}", client.topology.platform_name, id)));
+  client.devices.push_back(device.handle);
+  client.topology.descriptions.push_back(device.description.handle);
   return device;
 }
 
-void add_local_device(PJRT_Client& client, const OpenBackend& backend) {
+void add_local_device(Behind<PJRT_Client>& client, const OpenBackend& backend) {
   const int number = static_cast<int>(client.local_devices.size());
   const auto& [found, executor] = backend.devices[number];
-  PJRT_Device& device = add_device(client, client.process, found.info.name);
+  Behind<PJRT_Device>& device = add_device(client, client.process, found.info.name);
   DeviceLabel label{device.description.id, found.info.name, std::string(backend.name), found.driver};
-  device.if_local = std::make_unique<PJRT_Device::Local>(&device, number, executor, std::move(label));
-  client.local_devices.push_back(&device);
+  device.if_local = std::make_unique<Behind<PJRT_Device>::Local>(device, number, executor, std::move(label));
+  client.local_devices.push_back(device.handle);
   client.memories.insert(client.memories.end(), device.local().memories.begin(), device.local().memories.end());
 }
 
-void add_devices_of_all(PJRT_Client& client, const OpenBackend& backend, const Rendezvous& rendezvous) {
+void add_devices_of_all(Behind<PJRT_Client>& client, const OpenBackend& backend, const Rendezvous& rendezvous) {
   std::vector<std::shared_ptr<Executor>> executors;
   for (const OpenDevice& device : backend.devices) executors.push_back(device.executor);
   client.process = rendezvous.process;
@@ -72,6 +74,24 @@ void add_devices_of_all(PJRT_Client& client, const OpenBackend& backend, const R
   }
 }
 
+// A client waits for its threads to end, so one that a callback lets go of ends on a thread of its own.
+void end_client(Behind<PJRT_Client>* client) {
+  if (CallbackScope::depth == 0) return delete client;
+  static auto& mutex = *new std::mutex;
+  static auto& endings = *new std::vector<std::shared_future<void>>;
+  const std::lock_guard lock(mutex);
+  std::erase_if(endings, [](const auto& ending) {
+    return ending.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  endings.push_back(std::async(std::launch::async, [client] { delete client; }));
+  std::atexit([] {
+    std::unique_lock exit_lock(mutex);
+    const std::vector last = std::exchange(endings, {});
+    exit_lock.unlock();
+    for (const auto& ending : last) ending.wait();
+  });
+}
+
 PJRT_Client* create_client(const PJRT_Client_Create_Args& args) {
   const ClientOptions options = read_options(list(args.create_options, args.num_options));
   std::optional<Rendezvous> rendezvous;
@@ -82,15 +102,19 @@ PJRT_Client* create_client(const PJRT_Client_Create_Args& args) {
     if (rendezvous) Cluster::decline(*rendezvous, *failure);
     throw *failure;
   }
-  auto client = std::make_unique<PJRT_Client>();
+  const std::shared_ptr<Behind<PJRT_Client>> client(new Behind<PJRT_Client>, end_client);
+  client->handle = publish(client);
+  std::unique_ptr<PJRT_Client, void (*)(PJRT_Client*)> handle(client->handle,
+                                                              [](PJRT_Client* unfinished) { withdraw(unfinished); });
+  client->topology.handle.emplace(&client->topology, client->handle);
   client->topology.platform_name = options.platform_name.empty() ? backend.name : options.platform_name;
   client->topology.platform_version = fmt::format("Pumice {} on {}", PUMICE_VERSION, backend.devices[0].found.driver);
   if (rendezvous) add_devices_of_all(*client, backend, *rendezvous);
   while (client->local_devices.size() < backend.devices.size()) add_local_device(*client, backend);
-  return client.release();
+  return handle.release();
 }
 
-PJRT_Device* local_device(const PJRT_Client& client, int number) {
+PJRT_Device* local_device(const Behind<PJRT_Client>& client, int number) {
   if (number < 0 || number >= client.local_devices.size()) {
     fail(Code::kNotFound, "there is no device {} in this process: the ids end at {}", number,
          client.local_devices.size() - 1);
@@ -100,7 +124,7 @@ PJRT_Device* local_device(const PJRT_Client& client, int number) {
 
 void assign_devices(const PJRT_Client_DefaultDeviceAssignment_Args& args) {
   const int64_t count = int64_t{args.num_replicas} * args.num_partitions;
-  const size_t available = std::min(deref(args.client).devices.size(), args.default_assignment_size);
+  const size_t available = std::min(behind(args.client).devices.size(), args.default_assignment_size);
   if (args.num_replicas < 1 || count < 1 || count > available) {
     fail(Code::kInvalidArgument, "cannot assign {} replicas of {} partitions to {} devices", args.num_replicas,
          args.num_partitions, available);
@@ -111,47 +135,57 @@ void assign_devices(const PJRT_Client_DefaultDeviceAssignment_Args& args) {
 
 void serve_topologies(PJRT_Api& api) {
   serve(api.PJRT_TopologyDescription_PlatformName,
-        [](auto& args) { lend(deref(args.topology).platform_name, args.platform_name, args.platform_name_size); });
+        [](auto& args) { lend(behind(args.topology).platform_name, args.platform_name, args.platform_name_size); });
   serve(api.PJRT_TopologyDescription_PlatformVersion, [](auto& args) {
-    lend(deref(args.topology).platform_version, args.platform_version, args.platform_version_size);
+    lend(behind(args.topology).platform_version, args.platform_version, args.platform_version_size);
   });
   serve(api.PJRT_TopologyDescription_GetDeviceDescriptions,
-        [](auto& args) { lend(deref(args.topology).descriptions, args.descriptions, args.num_descriptions); });
-  serve(api.PJRT_TopologyDescription_Attributes,
-        [](auto& args) { lend_nothing(args.attributes, args.num_attributes); });
+        [](auto& args) { lend(behind(args.topology).descriptions, args.descriptions, args.num_descriptions); });
+  serve(api.PJRT_TopologyDescription_Attributes, [](auto& args) {
+    behind(args.topology);
+    lend_nothing(args.attributes, args.num_attributes);
+  });
 }
 
 }  // namespace
 
-PJRT_Device& device_with_id(const PJRT_Client& client, int64_t id) {
-  if (id < 0 || id >= client.devices.size()) {
-    fail(Code::kNotFound, "there is no device {}: the ids end at {}", id, client.devices.size() - 1);
+// One device may be waiting for another.
+Behind<PJRT_Client>::~Behind() {
+  for (const auto& device : owned_devices) {
+    if (device->if_local) device->runtime().cancel();
   }
-  return *client.devices[id];
+}
+
+Behind<PJRT_Device>& Behind<PJRT_Client>::device_with_id(int64_t id) const {
+  if (id < 0 || id >= devices.size()) {
+    fail(Code::kNotFound, "there is no device {}: the ids end at {}", id, devices.size() - 1);
+  }
+  return *owned_devices[id];
 }
 
 void serve_clients(PJRT_Api& api) {
   serve(api.PJRT_Client_Create, [](auto& args) { args.client = create_client(args); });
-  serve(api.PJRT_Client_Destroy, [](auto& args) { delete args.client; });
+  serve(api.PJRT_Client_Destroy, [](auto& args) { withdraw(args.client); });
   serve(api.PJRT_Client_PlatformName, [](auto& args) {
-    lend(deref(args.client).topology.platform_name, args.platform_name, args.platform_name_size);
+    lend(behind(args.client).topology.platform_name, args.platform_name, args.platform_name_size);
   });
   serve(api.PJRT_Client_PlatformVersion, [](auto& args) {
-    lend(deref(args.client).topology.platform_version, args.platform_version, args.platform_version_size);
+    lend(behind(args.client).topology.platform_version, args.platform_version, args.platform_version_size);
   });
-  serve(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = deref(args.client).process; });
-  serve(api.PJRT_Client_UpdateGlobalProcessInfo, [](auto&) {});
-  serve(api.PJRT_Client_TopologyDescription, [](auto& args) { args.topology = &deref(args.client).topology; });
-  serve(api.PJRT_Client_Devices, [](auto& args) { lend(deref(args.client).devices, args.devices, args.num_devices); });
+  serve(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = behind(args.client).process; });
+  serve(api.PJRT_Client_UpdateGlobalProcessInfo, [](auto& args) { behind(args.client); });
+  serve(api.PJRT_Client_TopologyDescription, [](auto& args) { args.topology = *behind(args.client).topology.handle; });
+  serve(api.PJRT_Client_Devices, [](auto& args) { lend(behind(args.client).devices, args.devices, args.num_devices); });
   serve(api.PJRT_Client_AddressableDevices, [](auto& args) {
-    lend(deref(args.client).local_devices, args.addressable_devices, args.num_addressable_devices);
+    lend(behind(args.client).local_devices, args.addressable_devices, args.num_addressable_devices);
   });
   serve(api.PJRT_Client_AddressableMemories, [](auto& args) {
-    lend(deref(args.client).memories, args.addressable_memories, args.num_addressable_memories);
+    lend(behind(args.client).memories, args.addressable_memories, args.num_addressable_memories);
   });
-  serve(api.PJRT_Client_LookupDevice, [](auto& args) { args.device = &device_with_id(deref(args.client), args.id); });
+  serve(api.PJRT_Client_LookupDevice,
+        [](auto& args) { args.device = behind(args.client).device_with_id(args.id).handle; });
   serve(api.PJRT_Client_LookupAddressableDevice,
-        [](auto& args) { args.addressable_device = local_device(deref(args.client), args.local_hardware_id); });
+        [](auto& args) { args.addressable_device = local_device(behind(args.client), args.local_hardware_id); });
   serve(api.PJRT_Client_DefaultDeviceAssignment, [](auto& args) { assign_devices(args); });
   serve_topologies(api);
 }

@@ -1,7 +1,6 @@
 // The handles of compiled programs.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -25,7 +24,6 @@ struct ShapeLists {
   Dims all_dims;
   std::vector<const char*> memory_kinds;
   std::vector<size_t> memory_kind_sizes;
-  std::vector<PJRT_Layouts_MemoryLayout> owned_layouts;
   std::vector<PJRT_Layouts_MemoryLayout*> layouts;
   std::vector<std::string> owned_shardings;  // None with one partition.
   std::vector<const char*> shardings;
@@ -39,6 +37,7 @@ struct CompiledProgram {
   bool is_stage() const { return !compilation.outline->empty(); }  // Of a module group.
 
   const Source source;
+  const std::string fingerprint;
   const HostOptions options;
   const Compilation compilation;
   const Plan& plan;
@@ -48,29 +47,57 @@ struct CompiledProgram {
 
 const CompiledProgram& program_of(const PJRT_Executable* handle);
 
+template <>
+struct Behind<PJRT_LoadedExecutable>;
+
 // The two halves of PJRT_LoadedExecutable_Execute. With `listeners`, one for each device, the call is profiled.
-std::vector<Execution> start_call(const PJRT_LoadedExecutable_Execute_Args& args,
+std::vector<Execution> start_call(const Behind<PJRT_LoadedExecutable>& handle,
+                                  const PJRT_LoadedExecutable_Execute_Args& args,
                                   std::span<const ProfileListener> listeners = {});
-void give_results(const PJRT_LoadedExecutable_Execute_Args& args, std::vector<Execution> executions);
+void give_results(const Behind<PJRT_LoadedExecutable>& handle, const PJRT_LoadedExecutable_Execute_Args& args,
+                  std::vector<Execution> executions);
 
-}  // namespace pumice::plugin
+template <>
+struct Behind<PJRT_Executable> {
+  static constexpr std::string_view kKind = "an executable";
+  Behind(std::shared_ptr<const CompiledProgram> program, Behind<PJRT_Device>& device)
+      : program(std::move(program)), device(device) {}
 
-struct PJRT_Executable {
-  std::shared_ptr<const pumice::plugin::CompiledProgram> program;
-  PJRT_Device* device;  // That it is compiled for.
+  const std::shared_ptr<const CompiledProgram> program;
+  Behind<PJRT_Device>& device;  // That it is compiled for.
   std::mutex mutex;
   std::vector<PJRT_NamedValue> costs;  // Made when they are first asked for.
 };
 
-struct PJRT_LoadedExecutable {
-  std::shared_ptr<const pumice::plugin::CompiledProgram> program;
-  PJRT_Device* compiled_for = nullptr;  // Its first device in this process, or with none the process's first.
-  pumice::Cluster* cluster = nullptr;
-  std::vector<PJRT_Device*> assignment;  // By device number.
+template <>
+struct Behind<PJRT_LoadedExecutable> {
+  static constexpr std::string_view kKind = "a loaded executable";
+  using Executables = std::shared_ptr<const std::vector<Executable>>;
+
+  // Null once deleted.
+  Executables executables() const {
+    const std::lock_guard lock(mutex_);
+    return executables_;
+  }
+  void set_executables(Executables executables) {
+    const std::lock_guard lock(mutex_);
+    executables_.swap(executables);
+  }
+
+  std::shared_ptr<const CompiledProgram> program;
+  Behind<PJRT_Device>* compiled_for = nullptr;  // Its first device in this process, or with none the process's first.
+  Cluster* cluster = nullptr;
+  std::vector<Behind<PJRT_Device>*> assignment;  // By device number.
 
   // These have an entry for each device of this process that it runs on.
+  std::vector<Behind<PJRT_Device>*> own_devices;
   std::vector<PJRT_Device*> devices;
   std::vector<PJRT_LogicalDeviceIds> logical_ids;
-  std::vector<pumice::Observer> observers;
-  std::atomic<std::shared_ptr<const std::vector<pumice::Executable>>> runtime;  // Null once deleted.
+  std::vector<Observer> observers;
+
+ private:
+  mutable std::mutex mutex_;
+  Executables executables_;
 };
+
+}  // namespace pumice::plugin

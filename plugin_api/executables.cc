@@ -2,8 +2,10 @@
 #include "plugin_api/element_types.h"
 #include "plugin_api/executable_handles.h"
 #include "plugin_api/guard.h"
+#include "plugin_api/layouts.h"
 #include "plugin_api/program_listing.h"
 #include "plugin_api/tables.h"
+#include "runtime/digest.h"
 
 namespace pumice::plugin {
 namespace {
@@ -64,9 +66,8 @@ ShapeLists::ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpac
     types.push_back(to_pjrt(shape.dtype));
     ranks.push_back(shape.dims.size());
     all_dims.insert(all_dims.end(), shape.dims.begin(), shape.dims.end());
-    owned_layouts.push_back({shape.dims.size()});
+    layouts.push_back(layout_of_rank(shape.dims.size()));
   }
-  for (PJRT_Layouts_MemoryLayout& layout : owned_layouts) layouts.push_back(&layout);
   for (const ShardingRequest& request : requests) owned_shardings.push_back(op_sharding(request, partitions));
   for (const std::string& sharding : owned_shardings) {
     shardings.push_back(sharding.data());
@@ -76,6 +77,7 @@ ShapeLists::ShapeLists(std::span<const Shape> shapes, std::span<const MemorySpac
 
 CompiledProgram::CompiledProgram(Source given, HostOptions read, const DeviceInfo& device)
     : source(std::move(given)),
+      fingerprint(digest(PUMICE_VERSION + digest(source.program) + source.compile_options)),
       options(std::move(read)),
       compilation(compile_program(source.program, device, &options)),
       plan(*compilation.plan),
@@ -83,10 +85,10 @@ CompiledProgram::CompiledProgram(Source given, HostOptions read, const DeviceInf
                  options.grid.partitions),
       results(plan.result_shapes, plan.result_spaces, compilation.module.result_shardings, options.grid.partitions) {}
 
-const CompiledProgram& program_of(const PJRT_Executable* handle) { return *deref(handle).program; }
+const CompiledProgram& program_of(const PJRT_Executable* handle) { return *behind(handle).program; }
 
 void serve_executables(PJRT_Api& api) {
-  serve(api.PJRT_Executable_Destroy, [](auto& args) { delete args.executable; });
+  serve(api.PJRT_Executable_Destroy, [](auto& args) { withdraw(args.executable); });
   serve(api.PJRT_Executable_Name, [](auto& args) {
     lend(program_of(args.executable).plan.name, args.executable_name, args.executable_name_size);
   });
@@ -114,12 +116,17 @@ void serve_executables(PJRT_Api& api) {
         [](auto& args) { args.size_in_bytes = code_bytes(program_of(args.executable).plan); });
   serve(api.PJRT_Executable_Serialize, [](auto& args) {
     const CompiledProgram& program = program_of(args.executable);
-    give(serialize(program.source, args.executable->device->runtime().cached_binaries(program.plan.kernels)),
+    give(serialize(program.source, behind(args.executable).device.runtime().cached_binaries(program.plan.kernels)),
          args.serialized_bytes, args.serialized_bytes_size, args.serialized_executable,
          args.serialized_executable_deleter);
   });
-  serve(api.PJRT_Executable_OptimizedProgram,
-        [](auto& args) { write_listing(program_of(args.executable), deref(args.program)); });
+  serve(api.PJRT_Executable_OptimizedProgram, [](auto& args) {
+    const CompiledProgram& program = program_of(args.executable);
+    write_listing(program, deref(args.program));
+  });
+  serve(api.PJRT_Executable_Fingerprint, [](auto& args) {
+    lend(program_of(args.executable).fingerprint, args.executable_fingerprint, args.executable_fingerprint_size);
+  });
   serve<offsetof(PJRT_Executable_GetCompiledMemoryStats_Args, host_generated_code_size_in_bytes)>(
       api.PJRT_Executable_GetCompiledMemoryStats, [](auto& args) { report_memory(args); });
 }

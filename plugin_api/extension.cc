@@ -93,7 +93,7 @@ void serve_extension(Pumice_Extension& extension) {
         [](auto& args) { answer(args.report, handover_report(restart_handover(args.placeholder))); });
   serve(extension.Transfers, [](auto& args) { answer(args.report, transfers_report()); });
   serve(extension.Describe, [](auto& args) {
-    answer(args.report, plans_report({&deref(args.executable).program->compilation.plan, 1}));
+    answer(args.report, plans_report({&behind(args.executable).program->compilation.plan, 1}));
   });
   serve(extension.CheckGroup, [](auto& args) { check_group(args); });
   serve(extension.BeginGroup, [](auto&) { begin_group(); });

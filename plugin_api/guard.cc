@@ -5,7 +5,17 @@
 #include <cstring>
 #include <new>
 
+#include "runtime/event.h"
+
 namespace pumice::plugin {
+
+template <>
+struct Behind<PJRT_Storage> {
+  static constexpr std::string_view kKind = "a storage";
+  explicit Behind(std::string bytes) : bytes(std::move(bytes)) {}
+  const std::string bytes;
+};
+
 namespace {
 
 // The host's thread may flush denormals or round another way, and the threads that a call starts would inherit that.
@@ -26,6 +36,7 @@ class DefaultFloatModes {
 
 PJRT_Error* guard(void* host_args, void* copy, size_t size, size_t required_size, void (*body)(void*)) noexcept {
   const DefaultFloatModes modes;
+  const LookupScope scope;
   try {
     const size_t host_size = deref(static_cast<const size_t*>(host_args));
     if (host_size < required_size) {
@@ -49,11 +60,14 @@ PJRT_Error* guard(void* host_args, void* copy, size_t size, size_t required_size
 }
 
 void give(std::string bytes, const char*& data, size_t& size, PJRT_Storage*& storage, PJRT_StorageDeleter& deleter) {
-  storage = new PJRT_Storage{std::move(bytes)};
+  const auto owned = std::make_shared<Behind<PJRT_Storage>>(std::move(bytes));
+  storage = publish(owned);
   deleter = delete_storage;
-  lend(storage->bytes, data, size);
+  lend(owned->bytes, data, size);
 }
 
-void delete_storage(PJRT_Storage* storage) { delete storage; }
+void delete_storage(PJRT_Storage* storage) {
+  outcome_of([&] { withdraw(storage); });
+}
 
 }  // namespace pumice::plugin

@@ -6,19 +6,26 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "graph/error.h"
-#include "plugin_api/include/pumice_pjrt.h"
-
-struct PJRT_Storage {
-  std::string bytes;
-};
+#include "plugin_api/registry.h"
 
 namespace pumice::plugin {
 
 PJRT_Error* make_error(Code code, std::string_view message) noexcept;
-Error take_error(PJRT_Error* error);                                                 // Of make_error(). It destroys it.
+Error take_error(PJRT_Error* error);      // Of make_error(). It destroys it.
+Code failure_code(PJRT_Error_Code code);  // For a code that the host gives with an error.
 PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size);  // A PJRT_CallbackError.
+
+// Marks a call to one of the host's callbacks, which may run on a thread that a client must end when it is destroyed.
+struct CallbackScope {
+  CallbackScope() { ++depth; }
+  CallbackScope(const CallbackScope&) = delete;
+  ~CallbackScope() { --depth; }
+
+  static inline thread_local int depth = 0;
+};
 
 // Runs `body` on `copy`, which is zeroed and `size` bytes long, and which stands in for the host's struct. So nothing
 // past the host's `struct_size` is read or written. Turns what is thrown into an error.
@@ -36,7 +43,7 @@ void serve(PJRT_Error* (*&slot)(Args*), Body) {
   };
 }
 
-// These three check a pointer from the host.
+// These three check a pointer from the host that is no handle.
 template <typename T>
 T& deref(T* pointer) {
   if (!pointer) fail(Code::kInvalidArgument, "a PJRT call got a null pointer where it needs a value");
@@ -49,6 +56,11 @@ std::span<T> list(T* items, size_t count) {
 }
 
 inline std::string_view text(const char* data, size_t size) { return {list(data, size).data(), size}; }
+
+inline std::vector<int64_t> to_dims(const int64_t* data, size_t size) {
+  const auto items = list(data, size);
+  return {items.begin(), items.end()};
+}
 
 // Shows the host a string or a vector that outlives the call.
 template <typename Container, typename T>

@@ -7,36 +7,42 @@
 #include "plugin_api/tables.h"
 #include "runtime/task_queue.h"
 
+namespace pumice::plugin {
+
 // The host fills it from any thread, one chunk at a time, also after its callback has returned.
-struct PJRT_CopyToDeviceStream {
-  pumice::HostBytes array;
-  int64_t total_bytes = 0;
+template <>
+struct Behind<PJRT_CopyToDeviceStream> {
+  static constexpr std::string_view kKind = "a stream";
+  explicit Behind(int64_t bytes) : array(allocate_host_bytes(bytes)), total_bytes(bytes) {}
+
+  const HostBytes array;
+  const int64_t total_bytes;
   int64_t current_bytes = 0;
-  pumice::Event is_full;
+  const Event is_full = total_bytes == 0 ? Event::fired() : Event();
 };
 
-namespace pumice::plugin {
 namespace {
 
 void send(const PJRT_SendCallbackInfo& info, const HostBytes& array, int64_t bytes) {
   const auto release = [](void*, void* owner) { delete static_cast<HostBytes*>(owner); };
   PJRT_Chunk chunk{array.get(), static_cast<size_t>(bytes), release, new HostBytes(array)};
+  const CallbackScope scope;
   PJRT_CallbackError make = callback_error;
   if (PJRT_Error* error = info.send_callback(&chunk, &make, bytes, /*done=*/true, info.user_arg))
     throw take_error(error);
 }
 
 HostBytes receive(const PJRT_RecvCallbackInfo& info, int64_t bytes) {
-  HostBytes array = allocate_host_bytes(bytes);
-  const Event is_full = bytes == 0 ? Event::fired() : Event();
-  info.recv_callback(new PJRT_CopyToDeviceStream{array, bytes, 0, is_full}, info.user_arg);
-  if (const Outcome& failure = is_full.wait())
+  const CallbackScope scope;
+  const auto stream = std::make_shared<Behind<PJRT_CopyToDeviceStream>>(bytes);
+  info.recv_callback(publish(stream), info.user_arg);
+  if (const Outcome& failure = stream->is_full.wait())
     fail(failure->code(), "channel {}: {}", info.channel_id, failure->what());
-  return array;
+  return stream->array;
 }
 
 // A chunk that does not fit fails the call. The host learns of it too, by the event.
-Outcome add_chunk(PJRT_CopyToDeviceStream& stream, const PJRT_Chunk& chunk) {
+Outcome add_chunk(Behind<PJRT_CopyToDeviceStream>& stream, const PJRT_Chunk& chunk) {
   const size_t room = stream.total_bytes - stream.current_bytes;
   Outcome outcome = outcome_of([&] {
     if (chunk.size > room) fail(Code::kInvalidArgument, "the host gave {} bytes where {} were left", chunk.size, room);
@@ -48,7 +54,7 @@ Outcome add_chunk(PJRT_CopyToDeviceStream& stream, const PJRT_Chunk& chunk) {
   return outcome;
 }
 
-void destroy(std::unique_ptr<PJRT_CopyToDeviceStream> stream) {
+void destroy(const std::shared_ptr<Behind<PJRT_CopyToDeviceStream>>& stream) {
   if (!stream || stream->is_full.is_ready()) return;
   stream->is_full.fire(Error(Code::kInvalidArgument, fmt::format("the host gave only {} of {} bytes",
                                                                  stream->current_bytes, stream->total_bytes)));
@@ -76,14 +82,17 @@ std::shared_ptr<const HostChannels> host_channels(const PJRT_ExecuteOptions* opt
 
 void serve_host_transfers(PJRT_Api& api, Pumice_Extension& extension) {
   serve(api.PJRT_CopyToDeviceStream_AddChunk, [](auto& args) {
-    args.transfer_complete = new PJRT_Event{Event::fired(add_chunk(deref(args.stream), deref(args.chunk)))};
+    Behind<PJRT_CopyToDeviceStream>& stream = behind(args.stream);
+    args.transfer_complete = publish_event(Event::fired(add_chunk(stream, deref(args.chunk))));
   });
-  serve(api.PJRT_CopyToDeviceStream_TotalBytes, [](auto& args) { args.total_bytes = deref(args.stream).total_bytes; });
+  serve(api.PJRT_CopyToDeviceStream_TotalBytes, [](auto& args) { args.total_bytes = behind(args.stream).total_bytes; });
   serve(api.PJRT_CopyToDeviceStream_CurrentBytes,
-        [](auto& args) { args.current_bytes = deref(args.stream).current_bytes; });
-  serve(api.PJRT_CopyToDeviceStream_GranuleSize, [](auto& args) { args.granule_size_in_bytes = 1; });
-  serve(api.PJRT_CopyToDeviceStream_Destroy,
-        [](auto& args) { destroy(std::unique_ptr<PJRT_CopyToDeviceStream>(args.stream)); });
+        [](auto& args) { args.current_bytes = behind(args.stream).current_bytes; });
+  serve(api.PJRT_CopyToDeviceStream_GranuleSize, [](auto& args) {
+    behind(args.stream);
+    args.granule_size_in_bytes = 1;
+  });
+  serve(api.PJRT_CopyToDeviceStream_Destroy, [](auto& args) { destroy(withdraw(args.stream)); });
   serve(extension.AwaitCallbacks, [](auto& args) {
     constexpr int64_t kLongest = int64_t{1} << 40;  // So that the deadline cannot overflow.
     args.have_ended = await_own_effects(std::chrono::milliseconds(std::clamp<int64_t>(args.milliseconds, 0, kLongest)));

@@ -15,13 +15,14 @@ void execute_profiled(const Pumice_ExecuteProfiled_Args& args) {
   if (call.struct_size < sizeof call) {
     fail(Code::kInvalidArgument, "the struct_size of `execute` is {}, which is too small", call.struct_size);
   }
-  const Plan& plan = deref(call.executable).program->plan;
-  if (call.executable->program->is_stage()) {
+  const Behind<PJRT_LoadedExecutable>& loaded = behind(call.executable);
+  const Plan& plan = loaded.program->plan;
+  if (loaded.program->is_stage()) {
     fail(Code::kFailedPrecondition,
          "ExecuteProfiled waits for its call, so it cannot start {}, a stage of a module group. Use BeginCapture",
          plan.name);
   }
-  const size_t slots = plan.slots.size(), devices = call.executable->devices.size();
+  const size_t slots = plan.slots.size(), devices = loaded.devices.size();
   if (args.num_counters != slots * devices) {
     fail(Code::kInvalidArgument, "{} has {} counters{}, but the buffer has {}", plan.name, slots,
          devices > 1 ? fmt::format(" on each of {} devices", devices) : "", args.num_counters);
@@ -32,7 +33,7 @@ void execute_profiled(const Pumice_ExecuteProfiled_Args& args) {
   for (size_t k = 0; k < devices; ++k) {
     listeners.emplace_back([measured, k](const CallProfile& profile) { (*measured)[k] = profile.counters; });
   }
-  std::vector<Execution> executions = start_call(call, listeners);
+  std::vector<Execution> executions = start_call(loaded, call, listeners);
   for (const Execution& execution : executions) {
     if (const Outcome& failure = execution.done.wait()) throw *failure;
   }
@@ -40,7 +41,7 @@ void execute_profiled(const Pumice_ExecuteProfiled_Args& args) {
     add_to(counters.subspan(k * slots, slots), (*measured)[k].nanoseconds);
     if (args.executions) add_to({args.executions + k * slots, slots}, (*measured)[k].executions);
   }
-  give_results(call, std::move(executions));
+  give_results(loaded, call, std::move(executions));
 }
 
 void print_profile(Pumice_PrintProfile_Args& args) {
@@ -73,9 +74,11 @@ std::vector<PJRT_NamedValue> cost_properties(const Plan& plan, ProfiledDevice& d
 
 void serve_profiles(Pumice_Extension& extension) {
   serve(extension.CounterCount,
-        [](auto& args) { args.num_counters = deref(args.executable).program->plan.slots.size(); });
+        [](auto& args) { args.num_counters = behind(args.executable).program->plan.slots.size(); });
   serve(extension.ProfileData, [](auto& args) {
-    const ProfileSubject subject = deref(args.executable).observers[0].subject();
+    const std::vector<Observer>& observers = behind(args.executable).observers;
+    if (observers.empty()) fail(Code::kInvalidArgument, "the executable is for devices of other processes alone");
+    const ProfileSubject subject = observers[0].subject();
     answer(args.report, profile_document(subject, zero_counters(*subject.plan)));
   });
   serve(extension.ExecuteProfiled, [](auto& args) { execute_profiled(args); });
@@ -90,9 +93,9 @@ void serve_profiles(Pumice_Extension& extension) {
 
 void serve_cost_analysis(PJRT_Api& api) {
   serve(api.PJRT_Executable_GetCostAnalysis, [](auto& args) {
-    PJRT_Executable& handle = deref(args.executable);
+    Behind<PJRT_Executable>& handle = behind(args.executable);
     const std::lock_guard lock(handle.mutex);
-    if (handle.costs.empty()) handle.costs = cost_properties(handle.program->plan, handle.device->profiled());
+    if (handle.costs.empty()) handle.costs = cost_properties(handle.program->plan, handle.device.profiled());
     lend(handle.costs, args.properties, args.num_properties);
   });
 }

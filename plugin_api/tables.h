@@ -12,6 +12,8 @@ void serve_events(PJRT_Api& api);
 void serve_clients(PJRT_Api& api);
 void serve_devices(PJRT_Api& api);
 void serve_buffers(PJRT_Api& api);
+void serve_loans(PJRT_Api& api);
+void serve_piecewise_uploads(PJRT_Api& api);
 void serve_executables(PJRT_Api& api);
 void serve_loaded_executables(PJRT_Api& api);
 void serve_host_transfers(PJRT_Api& api, Pumice_Extension& extension);

@@ -3,12 +3,15 @@
 #include "plugin_api/tables.h"
 #include "runtime/profile/trace.h"
 
-struct PLUGIN_Profiler {
-  std::shared_ptr<pumice::Trace> trace = std::make_shared<pumice::Trace>();
+namespace pumice::plugin {
+
+template <>
+struct Behind<PLUGIN_Profiler> {
+  static constexpr std::string_view kKind = "a profiler";
+  std::shared_ptr<Trace> trace = std::make_shared<Trace>();
   std::string collected;
 };
 
-namespace pumice::plugin {
 namespace {
 
 // Hosts leave the `struct_size` of these calls unset, so the guard gets a struct of its own around theirs.
@@ -26,7 +29,7 @@ void serve_unsized(PJRT_Error* (*&slot)(Args*), Body) {
 
 // A host that gives no buffer borrows the profiler's. One that does has learnt the size that way.
 void collect(PLUGIN_Profiler_CollectData_Args& args) {
-  PLUGIN_Profiler& profiler = deref(args.profiler);
+  Behind<PLUGIN_Profiler>& profiler = behind(args.profiler);
   if (args.buffer) {
     profiler.collected.copy(reinterpret_cast<char*>(args.buffer), profiler.collected.size());
   } else {
@@ -46,13 +49,12 @@ void serve_tracing(PLUGIN_Profiler_Api& api) {
     if (args && args->error) args->error->vtable->message(args->error, &args->message, &args->message_size);
   };
   serve_unsized(api.error_get_code, [](auto& args) { args.code = deref(args.error).vtable->get_code(args.error); });
-  serve_unsized(api.create, [](auto& args) { args.profiler = new PLUGIN_Profiler; });
+  serve_unsized(api.create, [](auto& args) { args.profiler = publish(std::make_shared<Behind<PLUGIN_Profiler>>()); });
   serve_unsized(api.destroy, [](auto& args) {
-    if (args.profiler) args.profiler->trace->stop();
-    delete args.profiler;
+    if (const auto ended = withdraw(args.profiler)) ended->trace->stop();
   });
-  serve_unsized(api.start, [](auto& args) { deref(args.profiler).trace->start(); });
-  serve_unsized(api.stop, [](auto& args) { deref(args.profiler).trace->stop(); });
+  serve_unsized(api.start, [](auto& args) { behind(args.profiler).trace->start(); });
+  serve_unsized(api.stop, [](auto& args) { behind(args.profiler).trace->stop(); });
   serve_unsized(api.collect_data, [](auto& args) { collect(args); });
 }
 

@@ -37,6 +37,8 @@ Device::Device(std::shared_ptr<Executor> executor, DeviceOptions options)
 
 Device::~Device() { forget_bridges(*executor_); }
 
+void Device::cancel() { tasks_->cancel(); }
+
 const DeviceInfo& Device::info() const { return executor_->info(); }
 
 const ExecutorLimits& Device::limits() const { return executor_->limits(); }
@@ -44,6 +46,8 @@ const ExecutorLimits& Device::limits() const { return executor_->limits(); }
 const DeviceOptions& Device::options() const { return context_->options; }
 
 MemoryStats Device::memory_stats() const { return context_->pool->stats(); }
+
+void Device::clear_memory_peaks() { context_->pool->clear_peaks(); }
 
 KernelBinaries Device::cached_binaries(std::span<const Kernel> kernels) const {
   return kernels_->stored_binaries(kernels);

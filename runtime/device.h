@@ -48,12 +48,14 @@ class Device {
   explicit Device(std::shared_ptr<Executor> executor, DeviceOptions options = DeviceOptions::from_environment());
   // Waits for what the driver has been given. Work that is still queued fails with kCancelled.
   ~Device();
+  void cancel();  // The part of that which does not wait.
 
   const std::shared_ptr<Executor>& executor() const { return executor_; }
   const DeviceInfo& info() const;
   const ExecutorLimits& limits() const;
   const DeviceOptions& options() const;
   MemoryStats memory_stats() const;
+  void clear_memory_peaks();
   KernelBinaries cached_binaries(std::span<const Kernel> kernels) const;
 
   Upload upload(const HostArray& array, MemorySpace space = MemorySpace::kDevice);
@@ -64,6 +66,7 @@ class Device {
 
  private:
   friend class Executable;
+  friend class PiecewiseUpload;
 
   std::unique_ptr<Buffer> copy_over(Bridge& bridge, const Buffer& source);
   std::unique_ptr<Buffer> copy_through_host(const Buffer& source, MemorySpace space);

@@ -60,6 +60,13 @@ MemoryStats MemoryPool::stats() const {
   return stats;
 }
 
+void MemoryPool::clear_peaks() {
+  const std::lock_guard lock(mutex_);
+  stats_.peak_bytes_in_use = stats_.bytes_in_use;
+  stats_.peak_pool_bytes = stats_.pool_bytes;
+  stats_.largest_allocation_bytes = stats_.allocations = 0;
+}
+
 std::optional<MemoryPool::Gap> MemoryPool::best_gap(int64_t bytes, bool any_slab) const {
   const std::lock_guard lock(mutex_);
   // A buffer that lives long must not pin a block that is far larger than itself.

@@ -57,6 +57,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   Lease allocate(int64_t bytes, const std::function<void()>& wait_until_idle);
 
   MemoryStats stats() const;
+  void clear_peaks();  // They start again from what is in use.
 
  private:
   friend class Lease;

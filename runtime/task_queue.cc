@@ -81,7 +81,24 @@ TaskQueue::~TaskQueue() {
     const std::lock_guard lock(open_queues().mutex);
     open_queues().owning_process.erase(this);
   }
+  {
+    const std::lock_guard lock(door_->mutex_);
+    door_->queue_ = nullptr;
+  }
   close();
+}
+
+void TaskQueue::Door::push(Task task) {
+  const std::lock_guard lock(mutex_);
+  if (queue_) return queue_->push(std::move(task));
+  task.done.fire(Error(Code::kCancelled, "the device was closed before this work ran"));
+}
+
+std::shared_ptr<TaskQueue::Door> TaskQueue::promise_task() {
+  const std::lock_guard lock(mutex_);
+  ++promises_left_;
+  has_room_.notify_all();
+  return door_;
 }
 
 void TaskQueue::push(Task task) {
@@ -109,7 +126,7 @@ void TaskQueue::wait_for_room() {
   std::unique_lock lock(mutex_);
   if (tasks_.size() < kMaxQueuedTasks) return;
   has_room_.wait(lock, [&] {
-    return tasks_.size() <= kMaxQueuedTasks / 2 ||
+    return tasks_.size() <= kMaxQueuedTasks / 2 || promises_left_ > 0 ||
            std::ranges::find(tasks_, this_caller, &Queued::caller) == tasks_.end();
   });
 }
@@ -120,14 +137,19 @@ Event TaskQueue::last_own_effect() {
   return found == last_effects_.end() ? Event::fired() : found->second;
 }
 
-void TaskQueue::close() {
+void TaskQueue::cancel() {
   context_.stream.cancel();
   {
     const std::lock_guard lock(mutex_);
-    if (std::exchange(closed_, true)) return;
+    closed_ = true;
     refuses_absences_ = true;
   }
   has_task_.notify_all();
+}
+
+void TaskQueue::close() {
+  cancel();
+  if (has_begun_closing_.exchange(true)) return;
   for (std::thread& thread : threads_) thread.join();
   context_.stream.wait_for_callbacks(context_.stream.flush());
 }
@@ -172,7 +194,7 @@ void TaskQueue::serve() {
 }
 
 std::deque<TaskQueue::Queued>::iterator TaskQueue::next_task() {
-  if (absences_.empty()) return tasks_.begin();
+  if (absences_.empty() && (promises_left_ == 0 || closed_)) return tasks_.begin();
   std::vector<CallerId> held_up;  // Those with an effect that has not ended.
   held_up.reserve(absences_.size());
   for (const Absence* absence : absences_) held_up.push_back(absence->caller);
@@ -214,6 +236,7 @@ void TaskQueue::run(Queued queued) {
     --input->queued_uses;
   }
   effects_left_ -= task.has_effects;
+  promises_left_ -= task.was_promised;
   if (!outcome) inputs.insert(inputs.end(), task.foreign_inputs.begin(), task.foreign_inputs.end());
   context_.stream.when_done([inputs = std::move(inputs), outcome, done = task.done](const Outcome& device_failure) {
     done.fire(first_error(inputs, outcome, device_failure));

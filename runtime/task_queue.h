@@ -33,7 +33,8 @@ struct Task {
   bool is_awaited = false;  // By another device, so `done` must not wait for later tasks to end.
   // Only such a task may step aside. Those of one caller run one after another, in order.
   bool has_effects = false;
-  Event done;  // Fires with the error of an input, of `work` or of the device.
+  bool was_promised = false;  // By TaskQueue::promise_task().
+  Event done;                 // Fires with the error of an input, of `work` or of the device.
 
   const std::shared_ptr<Storage>& add_output() {
     outputs.push_back(std::make_shared<Storage>());
@@ -50,22 +51,38 @@ inline std::mutex joint_tasks_mutex;
 // runs far ahead holds no more device memory than one that waits for each result.
 class TaskQueue {
  public:
+  // A way into the queue that may outlive it. Tasks then fail.
+  class Door {
+   public:
+    explicit Door(TaskQueue* queue) : queue_(queue) {}
+    void push(Task task);
+
+   private:
+    friend class TaskQueue;
+    std::recursive_mutex mutex_;  // A task that fails at once runs its callbacks, which may come back.
+    TaskQueue* queue_;
+  };
+
   explicit TaskQueue(DeviceContext& context);
   ~TaskQueue();
 
   void push(Task task);
+  // For a task whose outputs others may ask for before it is queued. They wait, and the rest overtake them.
+  std::shared_ptr<Door> promise_task();
   // Waits while the queue is long and holds tasks of this caller's, except where that would stop the device.
   void wait_for_room();
   // False where every task that is queued now will start in its turn.
-  bool may_reorder() const { return effects_left_ > 0; }
+  bool may_reorder() const { return effects_left_ > 0 || promises_left_ > 0; }
   // Of the last task with effects that this caller has queued.
   Event last_own_effect();
 
   // For the `work` of a task with effects. Runs `wait`, during which other tasks may use the device.
   static void step_aside(const std::function<void()>& wait);
 
-  // Fails the tasks that have not run, now and from now on, and waits until the device is idle. Also runs when the
-  // process exits, as a driver crashes if its exit handlers run while it is working.
+  // Fails the tasks that have not run, now and from now on.
+  void cancel();
+  // Cancels, and waits until the device is idle. Also runs when the process exits, as a driver crashes if its exit
+  // handlers run while it is working.
   void close();
 
   // From now on no task can step aside. The second call leaves behind those that are not back by `deadline`: their
@@ -98,6 +115,9 @@ class TaskQueue {
   void come_back(Absence& absence);
 
   DeviceContext& context_;
+  const std::shared_ptr<Door> door_ = std::make_shared<Door>(this);
+  std::atomic<int> promises_left_ = 0;  // Promised tasks that have not run.
+  std::atomic<bool> has_begun_closing_ = false;
   std::atomic<int> effects_left_ = 0;  // Tasks with effects that have not ended.
 
   // These belong to the thread that holds the role.

@@ -18,6 +18,7 @@ extern "C" {
 #define PJRT_API_MAJOR 0
 #define PJRT_API_MINOR 114
 
+typedef struct PJRT_AsyncHostToDeviceTransferManager PJRT_AsyncHostToDeviceTransferManager;
 typedef struct PJRT_Buffer PJRT_Buffer;
 typedef struct PJRT_Client PJRT_Client;
 typedef struct PJRT_CopyToDeviceStream PJRT_CopyToDeviceStream;
@@ -125,6 +126,9 @@ PJRT_ARGS(Event_IsReady, PJRT_Event* event; bool is_ready;);
 PJRT_ARGS(Event_Error, PJRT_Event* event;);
 PJRT_ARGS(Event_Await, PJRT_Event* event;);
 PJRT_ARGS(Event_OnReady, PJRT_Event* event; PJRT_Event_OnReadyCallback callback; void* user_arg;);
+PJRT_ARGS(Event_Create, PJRT_Event* event;);
+PJRT_ARGS(Event_Set, PJRT_Event* event; PJRT_Error_Code error_code; const char* error_message;
+          size_t error_message_size;);
 
 /* A callback of the host's makes its error with this. */
 typedef PJRT_Error* (*PJRT_CallbackError)(PJRT_Error_Code code, const char* message, size_t message_size);
@@ -191,6 +195,7 @@ PJRT_ARGS(Device_MemoryStats, PJRT_Device* device; int64_t bytes_in_use; PJRT_OP
           PJRT_OPTIONAL(bytes_reserved) PJRT_OPTIONAL(peak_bytes_reserved) PJRT_OPTIONAL(bytes_reservable_limit)
           PJRT_OPTIONAL(largest_free_block_bytes) PJRT_OPTIONAL(pool_bytes) PJRT_OPTIONAL(peak_pool_bytes)
           PJRT_OPTIONAL(peak_allocated_bytes));
+PJRT_ARGS(Device_ClearMemoryStats, PJRT_Device* device;);
 
 /* Memories */
 PJRT_STRUCT(PJRT_Memory_FunctionTable, size_t instance_struct_size;
@@ -223,6 +228,7 @@ PJRT_ARGS(Buffer_UnpaddedDimensions, PJRT_Buffer* buffer; const int64_t* unpadde
 PJRT_ARGS(Buffer_DynamicDimensionIndices, PJRT_Buffer* buffer; const size_t* dynamic_dim_indices;
           size_t num_dynamic_dims;);
 PJRT_ARGS(Buffer_OnDeviceSizeInBytes, PJRT_Buffer* buffer; size_t on_device_size_in_bytes;);
+PJRT_ARGS(Buffer_GetMemoryLayout, PJRT_Buffer* buffer; PJRT_Buffer_MemoryLayout layout;);
 PJRT_ARGS(Buffer_IsOnCpu, PJRT_Buffer* buffer; bool is_on_cpu;);
 PJRT_ARGS(Buffer_UnsafePointer, PJRT_Buffer* buffer; uintptr_t buffer_pointer;);
 PJRT_ARGS(Buffer_Device, PJRT_Buffer* buffer; PJRT_Device* device;);
@@ -234,6 +240,33 @@ PJRT_ARGS(Buffer_CopyToMemory, PJRT_Buffer* buffer; PJRT_Memory* dst_memory; PJR
 PJRT_ARGS(Buffer_ToHostBuffer, PJRT_Buffer* src; PJRT_Buffer_MemoryLayout* host_layout; void* dst; size_t dst_size;
           PJRT_Event* event;);
 
+/* An external reference keeps a buffer's memory. Only such memory can be viewed. A view's `memory` is an input. */
+PJRT_ARGS(Buffer_IncreaseExternalReferenceCount, PJRT_Buffer* buffer;);
+PJRT_ARGS(Buffer_DecreaseExternalReferenceCount, PJRT_Buffer* buffer;);
+PJRT_ARGS(Buffer_OpaqueDeviceMemoryDataPointer, PJRT_Buffer* buffer; void* device_memory_ptr;);
+PJRT_ARGS(Client_CreateViewOfDeviceBuffer, PJRT_Client* client; void* device_buffer_ptr; const int64_t* dims;
+          size_t num_dims; PJRT_Buffer_Type element_type; PJRT_Buffer_MemoryLayout* layout; PJRT_Device* device;
+          void (*on_delete_callback)(void*, void*); void* on_delete_callback_arg; intptr_t stream; PJRT_Buffer* buffer;
+          PJRT_Memory* memory;);
+
+/* Buffers whose data arrives later, in pieces. A piece's data must stay as it is until its event is ready. */
+PJRT_STRUCT(PJRT_ShapeSpec, const int64_t* dims; size_t num_dims; PJRT_Buffer_Type element_type;);
+PJRT_ARGS(Client_CreateBuffersForAsyncHostToDevice, PJRT_Client* client; PJRT_ShapeSpec* shape_specs;
+          size_t num_shape_specs; PJRT_Buffer_MemoryLayout** device_layouts; size_t num_device_layouts;
+          PJRT_Memory* memory; PJRT_AsyncHostToDeviceTransferManager* transfer_manager;);
+#define PJRT_MANAGER_ARGS(call, fields) \
+  PJRT_ARGS(AsyncHostToDeviceTransferManager_##call, PJRT_AsyncHostToDeviceTransferManager* transfer_manager; fields)
+PJRT_MANAGER_ARGS(Destroy, /* Nothing more. */);
+PJRT_MANAGER_ARGS(TransferData, int buffer_index; const void* data; int64_t offset; int64_t transfer_size;
+                  bool is_last_transfer; PJRT_Event* done_with_h2d_transfer;);
+PJRT_MANAGER_ARGS(RetrieveBuffer, int buffer_index; PJRT_Buffer* buffer_out;);
+PJRT_MANAGER_ARGS(Device, PJRT_Device* device_out;);
+PJRT_MANAGER_ARGS(BufferCount, size_t buffer_count;);
+PJRT_MANAGER_ARGS(BufferSize, int buffer_index; size_t buffer_size;);
+PJRT_MANAGER_ARGS(SetBufferError, int buffer_index; PJRT_Error_Code error_code; const char* error_message;
+                  size_t error_message_size;);
+PJRT_MANAGER_ARGS(AddMetadata, const PJRT_NamedValue* transfer_metadata; size_t num_metadata;);
+
 /* Executables */
 PJRT_STRUCT(PJRT_Program, char* code; size_t code_size; const char* format; size_t format_size;);
 typedef struct PJRT_LogicalDeviceIds { int replica; int partition; } PJRT_LogicalDeviceIds;
@@ -242,6 +275,8 @@ PJRT_ARGS(Client_Compile, PJRT_Client* client; const PJRT_Program* program; cons
           size_t compile_options_size; PJRT_LoadedExecutable* executable;);
 PJRT_ARGS(Executable_Destroy, PJRT_Executable* executable;);
 PJRT_ARGS(Executable_Name, PJRT_Executable* executable; const char* executable_name; size_t executable_name_size;);
+PJRT_ARGS(Executable_Fingerprint, PJRT_Executable* executable; const char* executable_fingerprint;
+          size_t executable_fingerprint_size;);
 PJRT_ARGS(Executable_NumReplicas, PJRT_Executable* executable; size_t num_replicas;);
 PJRT_ARGS(Executable_NumPartitions, PJRT_Executable* executable; size_t num_partitions;);
 PJRT_ARGS(Executable_NumOutputs, PJRT_Executable* executable; size_t num_outputs;);
@@ -268,6 +303,8 @@ PJRT_ARGS(Executable_GetCompiledMemoryStats, PJRT_Executable* executable; int64_
 PJRT_ARGS(LoadedExecutable_Destroy, PJRT_LoadedExecutable* executable;);
 PJRT_ARGS(LoadedExecutable_Delete, PJRT_LoadedExecutable* executable;);
 PJRT_ARGS(LoadedExecutable_IsDeleted, PJRT_LoadedExecutable* executable; bool is_deleted;);
+PJRT_ARGS(LoadedExecutable_Fingerprint, PJRT_LoadedExecutable* executable; const char* executable_fingerprint;
+          size_t executable_fingerprint_size;);
 PJRT_ARGS(LoadedExecutable_GetExecutable, PJRT_LoadedExecutable* loaded_executable; PJRT_Executable* executable;);
 PJRT_ARGS(LoadedExecutable_AddressableDevices, PJRT_LoadedExecutable* executable;
           PJRT_Device* const* addressable_devices; size_t num_addressable_devices;);
