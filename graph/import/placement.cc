@@ -9,11 +9,12 @@ namespace pumice::importer {
 using rules::require;
 
 ShardingRequest Placement::request_at_edge(const syntax::Dictionary* attributes, const Shape& shape) {
-  const std::vector<WrittenSharding> written = reader_.read(find(attributes, "sdy.sharding"));
+  std::vector<WrittenSharding> written = reader_.read(find(attributes, "sdy.sharding"));
   if (written.empty()) {
     const auto* gspmd = syntax::get_if<std::string>(find(attributes, "mhlo.sharding"));
-    if (gspmd && *gspmd != "{replicated}") fail(Code::kUnimplemented, "{}", kOnlyShardy);
-    return ShardingRequest::any(shape.rank());
+    if (!gspmd) return ShardingRequest::any(shape.rank());
+    if (*gspmd == "{replicated}") return {Sharding::whole(shape.rank()), std::vector(shape.rank(), false)};
+    written = {reader_.read_gspmd(*gspmd, shape.rank())};
   }
   ShardingRequest request = written[0].for_array(shape);
   if (!written[0].only_device() && request.sharding != written[0].request.sharding) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/import/site.h"
 #include "graph/limits.h"
 #include "graph/rules/checks.h"
 #include "graph/text/scanner.h"
@@ -44,6 +45,49 @@ void skip_to(Scanner& scanner, char bracket) {
   while (scanner.peek() != bracket) scanner.skip_token();
 }
 
+Dims read_numbers(Scanner& scanner, std::string_view open, std::string_view close) {
+  Dims numbers;
+  scanner.expect(open);
+  scanner.list_until(close, [&] { numbers.push_back(scanner.integer()); });
+  return numbers;
+}
+
+// Of sizes that must multiply to `devices`.
+Dims strides_of_tiles(const Dims& sizes, int64_t devices) {
+  Dims strides;
+  int64_t left = devices;
+  for (int64_t size : sizes) {
+    require(size > 0 && left % size == 0, "a sharding's tiles do not fit {} devices", devices);
+    strides.push_back(left /= size);
+  }
+  require(left == 1, "a sharding's tiles do not fit {} devices", devices);
+  return strides;
+}
+
+// "3,1,2,0", or the numbers from 0 in an array that may be transposed: "<=[2,2]T(1,0)".
+Dims read_tile_devices(Scanner& scanner, int64_t devices) {
+  Dims order;
+  if (!scanner.accept("<=")) {
+    do order.push_back(scanner.integer());
+    while (scanner.accept(","));
+    return order;
+  }
+  const Dims sizes = read_numbers(scanner, "[", "]"), strides = strides_of_tiles(sizes, devices);
+  const Dims unpermuted = iota_dims(std::ssize(sizes));
+  const Dims permutation = scanner.accept("T") ? read_numbers(scanner, "(", ")") : unpermuted;
+  check_limit(std::ssize(sizes), kMaxRank, "dimensions");
+  require(std::ranges::is_permutation(permutation, unpermuted), "a sharding's devices have a wrong transposition");
+  order = {0};
+  for (int64_t d : permutation) {
+    Dims longer;
+    for (int64_t start : order) {
+      for (int64_t k = 0; k < sizes[d]; ++k) longer.push_back(start + k * strides[d]);
+    }
+    order = std::move(longer);
+  }
+  return order;
+}
+
 }  // namespace
 
 std::optional<int64_t> WrittenSharding::only_device() const {
@@ -82,6 +126,24 @@ std::vector<WrittenSharding> ShardingReader::read(const syntax::Attribute* attri
   scanner.expect("[");
   scanner.list_until("]", [&] { shardings.push_back(read_sharding(scanner)); });
   return shardings;
+}
+
+// {devices=[2,1,3]<=[6] last_tile_dim_replicate}
+WrittenSharding ShardingReader::read_gspmd(std::string_view written, int64_t rank) const {
+  Scanner scanner(written);
+  scanner.expect("{");
+  if (!scanner.accept("devices")) fail(Code::kUnimplemented, "the sharding {}: {}", written, kOnlyShardy);
+  scanner.expect("=");
+  const Dims tiles = read_numbers(scanner, "[", "]"), strides = strides_of_tiles(tiles, partitions_);
+  ShardingRequest request{.open = std::vector(rank, false), .device_order = read_tile_devices(scanner, partitions_)};
+  const int64_t replicating = scanner.accept("last_tile_dim_replicate");
+  if (!scanner.accept("}")) fail(Code::kUnimplemented, "the sharding {}: {}", written, kOnlyShardy);
+  require(std::ssize(tiles) == rank + replicating, "the sharding {} does not fit a rank of {}", written, rank);
+  require(std::ranges::is_permutation(request.device_order, iota_dims(partitions_)),
+          "a sharding must list each device once");
+  if (request.device_order == iota_dims(partitions_)) request.device_order.clear();
+  for (int64_t d = 0; d < rank; ++d) request.sharding.dims.push_back(prime_axes(strides[d], tiles[d]));
+  return {.request = request};
 }
 
 Axes ShardingReader::manual_axes(const syntax::Attribute* attribute, const Mesh& mesh) {

@@ -1,4 +1,4 @@
-// Reads Shardy's meshes and shardings, which both readers keep as text.
+// Reads meshes and shardings, which both readers keep as text.
 #pragma once
 
 #include <map>
@@ -33,6 +33,7 @@ class ShardingReader {
 
   // Takes one sharding, or one for each value. Empty where `attribute` is null.
   std::vector<WrittenSharding> read(const syntax::Attribute* attribute);
+  WrittenSharding read_gspmd(std::string_view written, int64_t rank) const;
   static Axes manual_axes(const syntax::Attribute* attribute, const Mesh& mesh);
 
   // Of every mesh that has been read so far.

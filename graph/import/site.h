@@ -9,7 +9,7 @@ namespace pumice::importer {
 using Regions = std::vector<std::unique_ptr<Computation>>;
 
 constexpr std::string_view kOnlyShardy =
-    "Pumice reads Shardy's shardings, and not GSPMD's. Leave jax_use_shardy_partitioner on";
+    "of GSPMD's shardings, Pumice reads only the tiles of arguments and results. Leave jax_use_shardy_partitioner on";
 
 // Gives a variable another value for as long as it lives. Reading goes on after an error in a branch that is never
 // taken.

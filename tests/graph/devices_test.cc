@@ -57,10 +57,21 @@ TEST(Shardings, WhatCannotBeIsRefused) {
       "4096 devices", Code::kResourceExhausted));
 }
 
-TEST(Shardings, GspmdIsReadForOneDeviceOnly) {
-  const std::string program = on_six(R"(%x: tensor<6xf32> {mhlo.sharding = "{devices=[6]<=[6]}"})");
-  EXPECT_EQ(read_module(program, std::nullopt).grid.devices(), 1);
-  EXPECT_TRUE(fails_with([&] { read_module(program, DeviceGrid{1, 6}); }, "GSPMD", Code::kUnimplemented));
+TEST(Shardings, GspmdsTilesAreRead) {
+  const auto read = [](std::string_view sharding) {
+    const std::string program = on_six(fmt::format(R"(%x: tensor<6x4xf32> {{mhlo.sharding = "{{{}}}"}})", sharding));
+    EXPECT_EQ(read_module(program, std::nullopt).grid.devices(), 1);
+    return read_module(program, DeviceGrid{1, 6}).parameter_shardings.at(0);
+  };
+  EXPECT_EQ(read("devices=[6,1]<=[6]"), request_of(R"(@mesh, [{"x", "y"}, {}])"));
+  EXPECT_EQ(read("devices=[6,1]5,4,3,2,1,0"), request_of(R"(@line, [{"z"}, {}])"));
+  EXPECT_EQ(read("devices=[1,2,3]<=[6] last_tile_dim_replicate"), request_of(R"(@mesh, [{}, {"x"}])"));
+  EXPECT_EQ(read("replicated"), request_of("@mesh, [{}, {}]"));
+  EXPECT_EQ(read("devices=[3,2]<=[2,3]T(1,0)").device_order, (Dims{0, 3, 1, 4, 2, 5}));
+  EXPECT_TRUE(fails_with([&] { read("devices=[2,2]<=[4]"); }, "do not fit 6 devices", Code::kInvalidArgument));
+  EXPECT_TRUE(fails_with([&] { read("devices=[6]<=[6]"); }, "rank of 2", Code::kInvalidArgument));
+  EXPECT_TRUE(fails_with([&] { read("devices=[6,1]0,0,1,2,3,4"); }, "each device once", Code::kInvalidArgument));
+  EXPECT_TRUE(fails_with([&] { read("manual"); }, "GSPMD", Code::kUnimplemented));
 }
 
 TEST(Collectives, GroupsMustCoverEachDeviceOnce) {
