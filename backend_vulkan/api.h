@@ -39,6 +39,11 @@ struct DeviceFunctions {
 };
 #undef PUMICE_FUNCTION_MEMBER
 
+inline bool is_exhausted(VkResult result) {
+  return result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+         result == VK_ERROR_TOO_MANY_OBJECTS;
+}
+
 // Throws for an error, naming the call.
 void check(VkResult result, const char* call);
 

@@ -13,6 +13,9 @@ struct Options {
   bool force_staging = false;
   // Where set, the validation layer is switched on, and this gets its warnings and errors on any thread.
   std::function<void(std::string_view)> on_validation_message;
+  // Where set, this gives the function to call in place of each of the driver's. Tests make calls fail with it.
+  using Function = void (*)();
+  std::function<Function(std::string_view name, Function drivers)> interpose;
 
   // `force_staging` is PUMICE_TEST_STAGING=1, which is for Pumice's own tests.
   static Options from_environment();

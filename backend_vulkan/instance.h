@@ -14,7 +14,10 @@ class Instance : public InstanceFunctions {
 
   const Options& options() const { return options_; }
   std::vector<VkPhysicalDevice> physical_devices() const;
-  PFN_vkVoidFunction function(const char* name) const { return find_function_(handle_, name); }
+  PFN_vkVoidFunction function(const char* name) const { return interposed(name, find_function_(handle_, name)); }
+  PFN_vkVoidFunction interposed(const char* name, PFN_vkVoidFunction found) const {
+    return options_.interpose && found ? options_.interpose(name, found) : found;
+  }
 
  private:
   Options options_;

@@ -11,11 +11,6 @@ constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kMappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kFastForHost = kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-bool is_exhausted(VkResult result) {
-  return result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
-         result == VK_ERROR_TOO_MANY_OBJECTS;
-}
-
 }  // namespace
 
 // Vulkan lists plainer and faster types first, and promises one that is local and one that is mappable.
@@ -33,8 +28,9 @@ uint32_t choose_memory_type(const PhysicalDevice& physical, uint32_t allowed, Me
 
 LogicalDevice::LogicalDevice(std::shared_ptr<const PhysicalDevice> physical)
     : physical_(std::move(physical)), handle_(physical_->create_device()) {
+  const Instance& instance = physical_->instance();
 #define PUMICE_FIND(name) \
-  name = reinterpret_cast<PFN_##name>(physical_->instance().vkGetDeviceProcAddr(handle_, #name));
+  name = reinterpret_cast<PFN_##name>(instance.interposed(#name, instance.vkGetDeviceProcAddr(handle_, #name)));
   PUMICE_DEVICE_FUNCTIONS(PUMICE_FIND)
 #undef PUMICE_FIND
 }

@@ -1,5 +1,6 @@
 #include "backend_vulkan/queue.h"
 
+#include <thread>
 #include <utility>
 
 namespace pumice::vulkan {
@@ -15,6 +16,19 @@ void add_barrier(const LogicalDevice& device, VkCommandBuffer commands, VkPipeli
                  VkAccessFlags access) {
   const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, access};
   device.vkCmdPipelineBarrier(commands, kWorkStages, next, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+// For the calls that do nothing when memory is short, and whose failure would cost the device all its arrays.
+template <typename Call>
+VkResult with_patience(const Call& call) {
+  constexpr int kAttempts = 100;
+  constexpr std::chrono::milliseconds kPause(20);
+  VkResult result = call();
+  for (int attempt = 1; attempt < kAttempts && is_exhausted(result); ++attempt) {
+    std::this_thread::sleep_for(kPause);
+    result = call();
+  }
+  return result;
 }
 
 }  // namespace
@@ -38,6 +52,10 @@ Queue::Queue(const LogicalDevice& device) : device_(device), pool_(device), time
   start(host_barrier_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
   add_barrier(device, host_barrier_, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   PUMICE_VULKAN_CALL(device, vkEndCommandBuffer, host_barrier_);
+}
+
+Queue::~Queue() {
+  with_patience([&] { return device_.vkDeviceWaitIdle(device_.handle()); });
 }
 
 VkCommandBuffer Queue::allocate() {
@@ -93,7 +111,7 @@ VkCommandBuffer Queue::one_off() {
 void Queue::close_one_offs() {
   if (!open_) return;
   const VkCommandBuffer commands = std::exchange(open_, VK_NULL_HANDLE);
-  PUMICE_VULKAN_CALL(device_, vkEndCommandBuffer, commands);
+  if (const VkResult result = device_.vkEndCommandBuffer(commands); result < VK_SUCCESS) one_offs_lost_ = result;
   batch_.push_back(commands);
   batch_one_offs_.push_back(commands);
 }
@@ -105,6 +123,7 @@ void Queue::append(VkCommandBuffer recorded) {
 
 void Queue::submit(Ticket ticket) {
   append(host_barrier_);
+  check(one_offs_lost_, "vkEndCommandBuffer");
   const std::vector<VkCommandBuffer> batch = std::exchange(batch_, {});
   for (VkCommandBuffer commands : std::exchange(batch_one_offs_, {})) spent_.push_back({ticket, commands});
 
@@ -125,14 +144,15 @@ void Queue::submit(Ticket ticket) {
                           .pCommandBuffers = batch.data(),
                           .signalSemaphoreCount = signals.size(),
                           .pSignalSemaphores = signals.timelines.data()};
-  PUMICE_VULKAN_CALL(device_, vkQueueSubmit, queue_, 1, &info, VK_NULL_HANDLE);
+  check(with_patience([&] { return device_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE); }), "vkQueueSubmit");
 }
 
 void Queue::wait(Ticket ticket) const {
   const uint64_t value = ticket + 1;
   const VkSemaphore semaphore = timeline_.get();
   const VkSemaphoreWaitInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &semaphore, &value};
-  PUMICE_VULKAN_CALL(device_, vkWaitSemaphores, device_.handle(), &info, UINT64_MAX);
+  check(with_patience([&] { return device_.vkWaitSemaphores(device_.handle(), &info, UINT64_MAX); }),
+        "vkWaitSemaphores");
 }
 
 }  // namespace pumice::vulkan

@@ -16,7 +16,7 @@ void add_full_barrier(const LogicalDevice& device, VkCommandBuffer commands);
 class Queue {
  public:
   explicit Queue(const LogicalDevice& device);
-  ~Queue() { device_.vkDeviceWaitIdle(device_.handle()); }
+  ~Queue();
 
   // A command buffer that has begun with a full barrier.
   VkCommandBuffer begin(VkCommandBufferUsageFlags usage);
@@ -61,6 +61,7 @@ class Queue {
   VkCommandBuffer host_barrier_ = VK_NULL_HANDLE;                      // Ends every submission.
   VkCommandBuffer open_ = VK_NULL_HANDLE;
   std::vector<VkCommandBuffer> batch_, batch_one_offs_;
+  VkResult one_offs_lost_ = VK_SUCCESS;  // They are of earlier tasks too, so the submission must fail.
   TimelinePoints waits_, signals_;
   std::deque<Spent> spent_;
   std::mutex discarded_mutex_;

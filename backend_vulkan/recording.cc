@@ -115,13 +115,12 @@ class Recorder {
 }  // namespace
 
 VulkanRecording::VulkanRecording(const RecordingContext& context, const Commands& commands, DeviceAddress table)
-    : queue_(context.queue) {
+    : VulkanRecording(context.queue) {
   const LogicalDevice& device = context.device;
   if (const size_t count = all_records(commands); count > 0) {
     // Records return to the pool only once the device is done with them, so it never has to wait.
     records_ = context.gate_memory.allocate(static_cast<int64_t>((count + 1) * sizeof(Record)), [] {});
   }
-  commands_ = queue_.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
   Recorder recorder(context, commands_, table, records_.region());
   recorder.append(commands, std::nullopt);
   PUMICE_VULKAN_CALL(device, vkEndCommandBuffer, commands_);

@@ -55,7 +55,7 @@ Ticket Stream::flush() {
   if (open_cost_.commands == 0 && open_callbacks_.empty()) return submitted_;
   open_cost_ = {};
   ++submitted_;
-  unless_failed([&] { executor_.submit(submitted_); });
+  if (!unless_failed([&] { executor_.submit(submitted_); })) accepted_ = submitted_;
   {
     const std::lock_guard lock(mutex_);
     in_flight_.push_back({submitted_, std::exchange(open_callbacks_, {})});
@@ -66,7 +66,7 @@ Ticket Stream::flush() {
 }
 
 void Stream::wait(Ticket ticket) {
-  if (const Outcome failure = unless_failed([&] { executor_.wait(ticket); })) throw *failure;
+  if (const Outcome failure = await(ticket)) throw *failure;
 }
 
 void Stream::wait_for_callbacks(Ticket ticket) {
@@ -86,12 +86,26 @@ void Stream::check_usable() const {
   if (failure_) throw *failure_;
 }
 
-// Skipping the call matters: a wait for a submission that the driver refused would never end.
+// A wait for a submission that the driver refused would never end. Those that it took may still be using memory.
+Outcome Stream::await(Ticket ticket) {
+  bool has_waited = false;
+  Outcome failure = unless_failed([&] {
+    has_waited = true;
+    executor_.wait(ticket);
+  });
+  if (!has_waited && accepted_ > 0) outcome_of([&] { executor_.wait(std::min<Ticket>(ticket, accepted_)); });
+  return failure;
+}
+
 Outcome Stream::unless_failed(const std::function<void()>& driver_call) {
   std::unique_lock lock(mutex_);
   if (failure_) return failure_;
   lock.unlock();
-  const Outcome outcome = outcome_of(driver_call);
+  Outcome outcome = outcome_of(driver_call);
+  if (outcome && outcome->code() == Code::kResourceExhausted) {  // Which elsewhere means that the device is well.
+    outcome = Error(Code::kUnavailable,
+                    fmt::format("{}, and the device's work and arrays are lost. Restart the program", outcome->what()));
+  }
   lock.lock();
   if (!failure_) failure_ = outcome;
   return outcome;
@@ -106,7 +120,7 @@ void Stream::complete_submissions() {
     in_flight_.pop_front();
     lock.unlock();
 
-    const Outcome outcome = unless_failed([&] { executor_.wait(submission.ticket); });
+    const Outcome outcome = await(submission.ticket);
     // Each is destroyed before the next runs, so what it holds is free by the time that an event fires.
     for (Event::Callback& callback : submission.callbacks) std::exchange(callback, nullptr)(outcome);
 

@@ -60,6 +60,7 @@ class Stream {
   void make_room(const Cost& cost);
   void complete_submissions();
   Outcome unless_failed(const std::function<void()>& driver_call);
+  Outcome await(Ticket ticket);
 
   Executor& executor_;
   const Cost budget_;
@@ -74,6 +75,7 @@ class Stream {
   std::deque<Submission> in_flight_;
   Ticket retired_ = 0;  // Its callbacks have run.
   Outcome failure_;
+  std::atomic<Ticket> accepted_ = 0;  // The last that the driver took.
   bool closing_ = false;
   std::thread completion_thread_;
 };

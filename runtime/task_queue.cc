@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kMaxQueuedTasks = 256;
 constexpr int kMaxTasksPerSubmission = 32;  // So that events keep firing while the queue never empties.
 constexpr std::chrono::seconds kGraceAtExit(2);
+constexpr std::chrono::seconds kLongestWaitForRoom(1);  // A host sees Ctrl-C only between its calls.
 
 // Never destroyed, as a host may close its devices from its own exit handlers.
 struct OpenQueues {
@@ -125,7 +126,7 @@ void TaskQueue::wait_for_room() {
   if (driven_queue == this || context_.stream.is_completion_thread()) return;
   std::unique_lock lock(mutex_);
   if (tasks_.size() < kMaxQueuedTasks) return;
-  has_room_.wait(lock, [&] {
+  has_room_.wait_for(lock, kLongestWaitForRoom, [&] {
     return tasks_.size() <= kMaxQueuedTasks / 2 || promises_left_ > 0 ||
            std::ranges::find(tasks_, this_caller, &Queued::caller) == tasks_.end();
   });

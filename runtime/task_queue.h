@@ -69,7 +69,7 @@ class TaskQueue {
   void push(Task task);
   // For a task whose outputs others may ask for before it is queued. They wait, and the rest overtake them.
   std::shared_ptr<Door> promise_task();
-  // Waits while the queue is long and holds tasks of this caller's, except where that would stop the device.
+  // Waits a while if the queue is long and holds tasks of this caller's, except where that would stop the device.
   void wait_for_room();
   // False where every task that is queued now will start in its turn.
   bool may_reorder() const { return effects_left_ > 0 || promises_left_ > 0; }

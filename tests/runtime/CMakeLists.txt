@@ -1,4 +1,5 @@
 pumice_test(pumice_backend_cuda pumice_backend_vulkan)
+target_include_directories(runtime_test SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 
 # The same suite on the stand-in for CUDA's driver: as today's, and as one with no conditional nodes.
 add_dependencies(runtime_test cuda_standin)
