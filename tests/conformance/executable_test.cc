@@ -106,12 +106,16 @@ TEST_P(Executables, HaveTheFingerprintOfTheirProgram) {
   const auto own = TRY(Executable_Fingerprint, .executable = executable);
   SKIP_UNLESS_OFFERED(own.status);
   const auto fingerprint = [](PJRT_LoadedExecutable* of) {
-    const auto found = CALL(LoadedExecutable_Fingerprint, .executable = of);
+    const Executable executable = executable_of(of);
+    const auto found = CALL(Executable_Fingerprint, .executable = executable);
     return std::string(found.executable_fingerprint, found.executable_fingerprint_size);
   };
   EXPECT_EQ(std::string(own.executable_fingerprint, own.executable_fingerprint_size), fingerprint(loaded));
   EXPECT_EQ(fingerprint(session.compile(kTwoResults)), fingerprint(loaded));
   EXPECT_NE(fingerprint(session.compile(kAdd)), fingerprint(loaded));
+  const auto older = TRY(LoadedExecutable_Fingerprint, .executable = loaded);
+  if (!is_offered(older.status)) return;
+  EXPECT_EQ(std::string(older.executable_fingerprint, older.executable_fingerprint_size), fingerprint(loaded));
 }
 
 TEST_P(Executables, AreStoredAndLoadedByAnotherClient) {

@@ -46,9 +46,7 @@ TEST_P(Lifetimes, WhatACallUsesMayBeDestroyedInAnyOrderWhileItRuns) {
   } while (std::ranges::next_permutation(order).found);
 }
 
-TEST_P(Lifetimes, AnExecutableAndItsLoadedFormEachOutliveTheOther) {
-  const Executable executable = executable_of(session.compile(kAdd));
-  EXPECT_EQ(CALL(Executable_NumOutputs, .executable = executable).num_outputs, 1);
+TEST_P(Lifetimes, ALoadedExecutableOutlivesItsPlainForm) {
   const Loaded add = session.compile(kAdd);
   executable_of(add).reset();
   const Buffer a = session.upload({1, 2});

@@ -45,6 +45,18 @@ TEST(Misuse, NullInPlaceOfTheArguments) {
   api().PJRT_Error_Message(nullptr);
 }
 
+TEST(Misuse, AStructWithNoFields) {
+  for (const Slot& slot : slots()) {
+    if (!slot.exists()) continue;
+    SCOPED_TRACE(slot.name);
+    std::array<size_t, 64> args{sizeof(size_t)};
+    const std::array before = args;
+    const Status status = take(slot.function()(args.data()));
+    EXPECT_TRUE(status.code == PJRT_Error_Code_INVALID_ARGUMENT || status.is_unimplemented()) << status;
+    EXPECT_EQ(args, before);
+  }
+}
+
 TEST(Misuse, NullHandles) {
   for_each_call_with_a_handle([](const Slot& slot) {
     if (destroys(slot)) return;
@@ -126,6 +138,11 @@ TEST(Misuse, ErrorsAndBytesThatAreFreedTwice) {
   const auto stored = CALL(LoadedExecutable_GetDeviceAssignment, .executable = shared_session().compile(kAdd));
   for (int times = 0; times < 2; ++times)
     stored.serialized_device_assignment_deleter(stored.serialized_device_assignment);
+}
+
+TEST(Misuse, AnExecutableThatOutlivesItsLoadedForm) {
+  const Executable executable = executable_of(shared_session().compile(kAdd));
+  EXPECT_EQ(CALL(Executable_NumOutputs, .executable = executable).num_outputs, 1);
 }
 
 TEST(Misuse, WhatOutlivesItsClientCanOnlyBeDestroyed) {

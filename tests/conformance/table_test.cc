@@ -1,5 +1,4 @@
 // The table, its extensions, errors, and structs that are shorter than the library's.
-#include <array>
 #include <map>
 #include <set>
 
@@ -32,40 +31,30 @@ TEST(Table, ExtensionsAreAChainOfDifferentTypes) {
   }
 }
 
-TEST(Table, EverySlotRefusesAStructWithNoFields) {
-  for (const Slot& slot : slots()) {
-    if (!slot.exists()) continue;
-    SCOPED_TRACE(slot.name);
-    std::array<size_t, 64> args{sizeof(size_t)};
-    const std::array before = args;
-    const Status status = take(slot.function()(args.data()));
-    EXPECT_TRUE(status.code == PJRT_Error_Code_INVALID_ARGUMENT || status.is_unimplemented()) << status;
-    EXPECT_EQ(args, before);
+// The library may serve the fields that the host has, or refuse.
+template <typename Args>
+void try_every_length(PJRT_Error* (*function)(Args*), Args args) {
+  constexpr size_t kHandleEnd = 3 * sizeof(size_t);
+  for (size_t size = kHandleEnd; size < sizeof args; size += sizeof(size_t)) {
+    auto* const tail = reinterpret_cast<char*>(&args) + size;
+    const std::string fence(sizeof args - size, 'x');
+    fence.copy(tail, fence.size());
+    args.struct_size = size;
+    const Status status = take(function(&args));
+    EXPECT_TRUE(status.ok() || status.code == PJRT_Error_Code_INVALID_ARGUMENT || status.is_unimplemented()) << status;
+    EXPECT_EQ(std::string(tail, fence.size()), fence) << "with a struct_size of " << size;
   }
 }
 
-// The library may serve the fields that the host has, or refuse.
 TEST(Table, NothingIsWrittenPastAnOlderHostsStruct) {
-  const Session& session = shared_session();
-  const Loaded add = session.compile(kAdd);
-  const Executable executable = executable_of(add);
-  const auto try_every_length = [](auto function, auto args) {
-    constexpr size_t kHandleEnd = 3 * sizeof(size_t);
-    for (size_t size = kHandleEnd; size < sizeof args; size += sizeof(size_t)) {
-      auto* const tail = reinterpret_cast<char*>(&args) + size;
-      const std::string fence(sizeof args - size, 'x');
-      fence.copy(tail, fence.size());
-      args.struct_size = size;
-      const Status status = take(function(&args));
-      EXPECT_TRUE(status.ok() || status.code == PJRT_Error_Code_INVALID_ARGUMENT || status.is_unimplemented())
-          << status;
-      EXPECT_EQ(std::string(tail, fence.size()), fence) << "with a struct_size of " << size;
-    }
-  };
-  try_every_length(api().PJRT_Client_PlatformName, PJRT_Client_PlatformName_Args{.client = session.client});
-  try_every_length(api().PJRT_Device_MemoryStats, PJRT_Device_MemoryStats_Args{.device = session.device});
-  try_every_length(api().PJRT_Executable_GetCompiledMemoryStats,
-                   PJRT_Executable_GetCompiledMemoryStats_Args{.executable = executable});
+  try_every_length(api().PJRT_Client_PlatformName, {.client = shared_session().client});
+  try_every_length(api().PJRT_Device_MemoryStats, {.device = shared_session().device});
+}
+
+// XLA's library takes the first version's size, and then writes all of today's fields.
+TEST(Misuse, MemoryStatisticsOfAnOlderHost) {
+  const Executable executable = executable_of(shared_session().compile(kAdd));
+  try_every_length(api().PJRT_Executable_GetCompiledMemoryStats, {.executable = executable});
 }
 
 FOR_ANY_HOST(Plugin);

@@ -1,16 +1,16 @@
-"""The C headers and the Python tables against the measured layout of PJRT, and what the library exports."""
+"""The C headers and the Python tables against the measured layout of PJRT, and the surface against the released one."""
 
 import json
 import re
-import subprocess
 
 import pytest
 
 import pumice
+import surface
 from pumice import _abi, _arrays
 from support import ROOT
+from surface import HEADER, evaluate_in_c, field_name, output_of
 
-HEADER = ROOT / "plugin_api/include/pumice_extension.h"
 LAYOUT = ROOT.parent / "shared/pjrt-layout.json"
 # C99 has no anonymous unions, so this one has a name, and all its members have one offset.
 RENAMED = {("PJRT_NamedValue", "value"): "int64_value"}
@@ -23,15 +23,7 @@ def layout():
     return json.loads(LAYOUT.read_text())
 
 
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def field_name(declaration):
-    return (re.search(r"\(\*(\w+)\)", declaration) or re.search(r"(\w+)\s*$", declaration))[1]
-
-
-def test_header_is_c99_with_pjrts_offsets_and_values(layout, tmp_path):
+def test_header_is_c99_with_pjrts_offsets_and_values(layout):
     source = output_of("cc", "-std=c99", "-E", "-P", HEADER)
     expected = {name: layout["enums"][name] for name in re.findall(r"(PJRT_\w+) = \d+", source)}
     for name, body in re.findall(r"struct (PJRT_\w+) \{(.*?)\}", source, re.DOTALL):
@@ -41,10 +33,7 @@ def test_header_is_c99_with_pjrts_offsets_and_values(layout, tmp_path):
         expected[f"sizeof(struct {name}) <= {struct['sizeof']}"] = 1
     assert len(expected) > 700
 
-    prints = "".join(f'printf("%d\\n", (int)({expression}));\n' for expression in expected)
-    (tmp_path / "layout.c").write_text(f'#include <stdio.h>\n#include "{HEADER}"\nint main(void) {{\n{prints}}}\n')
-    output_of("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", tmp_path / "layout.c", "-o", tmp_path / "layout")
-    assert dict(zip(expected, map(int, output_of(tmp_path / "layout").split()), strict=True)) == expected
+    assert evaluate_in_c(expected) == expected
 
 
 def test_python_has_pjrts_slots_and_type_numbers(layout):
@@ -58,3 +47,17 @@ def test_python_has_pjrts_slots_and_type_numbers(layout):
 
 def test_library_exports_one_symbol():
     assert output_of("nm", "-D", "--defined-only", "--format=just-symbols", pumice.library_path()) == "GetPjrtApi\n"
+
+
+def test_all_that_was_released_still_holds_and_all_that_is_new_is_recorded():
+    released, current = surface.stored_facts(), surface.facts()
+    assert sorted(released - current) == [], "programs may rely on these"
+    assert sorted(current - released) == [], "run tests/python/surface.py to release these"
+
+
+@pytest.mark.parametrize(
+    "language", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"], ["c++", "-xc++", "-std=c++20"]]
+)
+@pytest.mark.parametrize("header", sorted(HEADER.parent.glob("*.h")), ids=lambda header: header.name)
+def test_each_header_compiles_alone(header, language):
+    assert output_of(*language, "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", header) == ""
