@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pumice VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PUMICE_TESTS "Build the C++ tests, and treat warnings as errors" OFF)
+option(PUMICE_BUNDLE_LICENCES "Install the licences of the libraries that a wheel holds, from Debian's packages" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -42,6 +43,13 @@ add_subdirectory(backend_vulkan)
 add_subdirectory(backend_cuda)
 add_subdirectory(plugin_api)
 add_subdirectory(gloo_shim)
+
+if(PUMICE_BUNDLE_LICENCES)
+  foreach(package IN ITEMS glslang-dev libfmt-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev spirv-tools)
+    file(REAL_PATH /usr/share/doc/${package}/copyright licence)
+    install(FILES ${licence} DESTINATION pumice/licences RENAME ${package}.txt)
+  endforeach()
+endif()
 
 if(PUMICE_TESTS)
   enable_testing()

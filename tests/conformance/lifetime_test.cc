@@ -54,10 +54,12 @@ TEST_P(Lifetimes, ALoadedExecutableOutlivesItsPlainForm) {
 }
 
 TEST_P(Lifetimes, StoredBytesOutliveTheirExecutable) {
-  Executable executable = executable_of(session.compile(kAdd));
+  Loaded add = session.compile(kAdd);
+  Executable executable = executable_of(add);
   const auto stored = CALL(Executable_Serialize, .executable = executable);
   const std::string before(stored.serialized_bytes, stored.serialized_bytes_size);
   executable.reset();
+  add.reset();
   EXPECT_EQ(std::string(stored.serialized_bytes, stored.serialized_bytes_size), before);
   stored.serialized_executable_deleter(stored.serialized_executable);
 }
