@@ -55,8 +55,6 @@ void* open_toolkit_library(const std::string& stem, const std::string& wheel, in
   return nullptr;
 }
 
-void* open_nvidia_library(const std::string& stem, int version) {
-  return open_first(stem, version, stem, {});
-}
+void* open_nvidia_library(const std::string& stem, int version) { return open_first(stem, version, stem, {}); }
 
 }  // namespace pumice::cuda

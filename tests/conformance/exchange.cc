@@ -33,7 +33,8 @@ Exchange::Exchange(const Session& session, std::string refusal) : refusal_(std::
 PJRT_Error* Exchange::on_send(PJRT_Chunk* chunk, PJRT_CallbackError* make_error, size_t bytes, bool, void* self) {
   Exchange& exchange = *static_cast<Exchange*>(self);
   const auto* values = static_cast<const float*>(chunk->data);
-  exchange.sent.emplace_back(values, values + bytes / sizeof(float));
+  const size_t count = bytes / sizeof(float);
+  exchange.sent.emplace_back(values, values + count);
   chunk->deleter(chunk->data, chunk->deleter_arg);
   if (exchange.refusal_.empty()) return nullptr;
   return (*make_error)(PJRT_Error_Code_ABORTED, exchange.refusal_.data(), exchange.refusal_.size());

@@ -87,7 +87,8 @@ TEST_P(Lifetimes, AClientThatEndsWithWorkInFlightLeavesNoCallbackUncalled) {
   }
 }
 
-TEST(Library, WorksAfterItIsUnloadedAndLoadedAgain) {
+// After this, XLA's CPU library frees some of its memory twice at exit.
+TEST(BeyondTheAbi, TheLibraryWorksAfterItIsUnloadedAndLoadedAgain) {
   close_shared_session();
   for (int times = 0; times < 3; ++times) {
     unload_library();

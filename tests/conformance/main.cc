@@ -7,7 +7,7 @@ namespace conformance {
 namespace {
 
 constexpr std::string_view kUsage = R"(usage: conformance_test LIBRARY [--abi-only] [--full] [GoogleTest's options]
-  --abi-only  leaves out the group Misuse, and lets the library lack optional calls
+  --abi-only  leaves out the groups Misuse and BeyondTheAbi, and lets the library lack optional calls
   --full      runs the group Endurance at its full length
 )";
 
@@ -49,7 +49,8 @@ int run(std::span<char*> arguments) {
   api();
 
   const std::string filter = GTEST_FLAG_GET(filter);
-  if (is_abi_only) GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") + "Misuse.*");
+  if (is_abi_only)
+    GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") + "Misuse.*:BeyondTheAbi.*");
   const bool has_passed = RUN_ALL_TESTS() == 0;
   close_shared_session();
   const bool ran_all = filter == "*" && !GTEST_FLAG_GET(list_tests);

@@ -21,7 +21,20 @@ TEST_P(AsyncUploads, FillBuffersPieceByPiece) {
   EXPECT_EQ(download(retrieve(manager, 1)), (Floats{3, 4}));
 }
 
-TEST_P(AsyncUploads, HoldUpOnlyTheCallsThatNeedThem) {
+TEST_P(AsyncUploads, HoldUpTheCallsThatNeedThem) {
+  const auto started = session.try_start_transfers(1);
+  SKIP_UNLESS_OFFERED(started.status);
+  const Owned manager = started.transfer_manager;
+  const Buffer late = retrieve(manager, 0);
+  const Buffer sum = execute(session.compile(kAdd), {late, late});
+  EXPECT_FALSE(CALL(Event_IsReady, .event = ready_event(sum)).is_ready);
+  EXPECT_EQ(transfer(manager, 0, {10, 20}), Status());
+  EXPECT_EQ(download(sum), (Floats{20, 40}));
+}
+
+// XLA's CPU library runs calls strictly in their order.
+TEST(BeyondTheAbi, ACallOvertakesOneThatWaitsForAnUpload) {
+  const Session& session = shared_session();
   const auto started = session.try_start_transfers(2);
   SKIP_UNLESS_OFFERED(started.status);
   const Owned manager = started.transfer_manager;

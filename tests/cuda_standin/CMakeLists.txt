@@ -1,5 +1,5 @@
 # libcuda, libcublasLt, libnccl and libnvrtc, for LD_LIBRARY_PATH. Building cuda_standin builds them all.
-add_compile_options(-O1)
+add_compile_options(-O1 -fno-sanitize=all)  # A sanitizer would lose track of its fibres.
 
 set(host_texts "")
 foreach(entry IN ITEMS "kAbi;kernel_abi.h" "kPrelude;prelude_host.cuh" "kTensor;tensor_host.cuh" "kEntry;entry_host.cuh")

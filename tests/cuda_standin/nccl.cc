@@ -130,8 +130,7 @@ void run_group(Rank& rank, const std::vector<PeerTransfer>& transfers, Context& 
   }
 }
 
-Status serve_nccl(const char* function, const std::function<void()>& body,
-                      Status success = Status::kSuccess) {
+Status serve_nccl(const char* function, const std::function<void()>& body, Status success = Status::kSuccess) {
   return serve(function, body) == Result::kSuccess ? success : Status::kSystemError;
 }
 
@@ -169,8 +168,7 @@ Status ncclGetUniqueId(UniqueId* id) {
   });
 }
 
-Status ncclCommInitRankConfig(Handle* handle, int count, UniqueId id, int number,
-                                  Config* config) {
+Status ncclCommInitRankConfig(Handle* handle, int count, UniqueId id, int number, Config* config) {
   const auto start = [&] {
     require(config->blocking == 0, "the stand-in never blocks");
     require(number >= 0 && number < count, "there is no rank {} of {}", number, count);
@@ -220,13 +218,11 @@ Status ncclGroupEnd() {
   return serve_nccl(__func__, end, Status::kInProgress);
 }
 
-Status ncclSend(DeviceAddress address, size_t count, DataType type, int peer, Handle handle,
-                    StreamHandle stream) {
+Status ncclSend(DeviceAddress address, size_t count, DataType type, int peer, Handle handle, StreamHandle stream) {
   return serve_nccl(__func__, [&] { add_to_group({true, peer, address, count}, type, handle, stream); });
 }
 
-Status ncclRecv(DeviceAddress address, size_t count, DataType type, int peer, Handle handle,
-                    StreamHandle stream) {
+Status ncclRecv(DeviceAddress address, size_t count, DataType type, int peer, Handle handle, StreamHandle stream) {
   return serve_nccl(__func__, [&] { add_to_group({false, peer, address, count}, type, handle, stream); });
 }
 

@@ -24,7 +24,7 @@ LONGEST = 12_000  # Bytes. A mutation of a longer text seldom hits anything new.
 def sharded_texts() -> Iterator[str]:
     mesh = AbstractMesh((2, 3), ("x", "y"))
 
-    def collectives(x: jax.Array) -> jax.Array:
+    def collectives(x: jax.Array) -> Any:
         x = lax.psum(x, "x") + lax.ppermute(x, "y", [(0, 1), (2, 0)]) * lax.axis_index("y")
         return lax.psum_scatter(lax.all_gather(lax.all_to_all(x, "x", 0, 1, tiled=True), "y"), "y")
 

@@ -52,7 +52,7 @@ class Program:
     def add_control(self, step: Step, draw: Draw) -> list[Array]:
         start = [tamed(draw.array()) for _ in range(draw.randint(1, 3))]
 
-        def advance(state: list[jax.Array], *extra: jax.Array, turn: int = 0) -> list[jax.Array]:
+        def advance(state: list[jax.Array], *extra: Any, turn: int = 0) -> list[jax.Array]:
             pool = [*draw.pool, *map(Array, (*extra, *state))]
             pool += [a for a in self.add_steps(step.body[turn:], pool) if a.is_exact]
             inner = Draw(step.seed + turn, pool, self.most_elements)
