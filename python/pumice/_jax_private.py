@@ -116,6 +116,23 @@ def forget_effects(platforms: Collection[str]) -> None:
                 del tokens.current_tokens[effect]
 
 
+def start_side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The ordered effects of each call follow those before the first, and not those of the other calls."""
+    tokens: dict[Any, Any] = {}
+    with _optional("ordered effects in several stages of a group"):
+        tokens = _private("dispatch").runtime_tokens.current_tokens
+    before, made, results = dict(tokens), {}, []
+    for call in calls:
+        try:
+            results.append(call())
+        finally:
+            made |= {effect: token for effect, token in tokens.items() if token is not before.get(effect)}
+            tokens.clear()
+            tokens |= before
+    tokens |= made
+    return results
+
+
 def allow_effect(kind: type) -> None:
     """Lets an effect stand wherever a debug print can."""
     for name in (

@@ -1,13 +1,14 @@
 """Compiles, checks and starts the stages of a module group."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 
-from pumice import _extension
+from pumice import _extension, _jax_private
 from pumice._abi import PumiceError
 from pumice._platforms import PLATFORMS
 
@@ -16,7 +17,7 @@ Arguments = Sequence[tuple[Any, ...]]  # Of each stage.
 
 def _checked_devices(devices: Sequence[Any] | None, count: int) -> list[Any]:
     if devices is None:
-        devices = jax.devices()[:count]
+        devices = jax.local_devices()[:count]
         if len(devices) < count:
             raise ValueError(
                 f"a group of {count} stages needs {count} devices, but {jax.default_backend()} has {len(devices)}. "
@@ -29,14 +30,17 @@ def _checked_devices(devices: Sequence[Any] | None, count: int) -> list[Any]:
     for device in devices:
         if getattr(device, "platform", None) not in [platform.name for platform in PLATFORMS]:
             raise ValueError(f"a group runs on Pumice's devices, and {device!r} is not one")
+        if device.process_index != device.client.process_index():
+            raise ValueError(f"channels do not cross processes, and {device!r} is of process {device.process_index}")
     return list(devices)
 
 
 @contextlib.contextmanager
 def _starting_on(device: Any) -> Iterator[None]:
     """These ways of debugging would wait for a stage's results before the next stage has started."""
-    with jax.default_device(device), jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
-        yield
+    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):  # noqa: SIM117
+        with jax.default_device(device), jax.set_mesh(None):
+            yield
 
 
 def _placed(arguments: tuple[Any, ...], device: Any) -> Any:
@@ -52,6 +56,8 @@ class Group:
     """What `pumice.group` returns."""
 
     def __init__(self, stages: Sequence[Callable[..., Any]], devices: Sequence[Any] | None) -> None:
+        if any(isinstance(stage, jax.stages.Compiled) for stage in stages):
+            raise TypeError("a group compiles its own stages: pass each as a function, or as the result of jax.jit")
         self._stages: list[Any] = [s if isinstance(s, jax.stages.Wrapped) else jax.jit(s) for s in stages]
         self.devices = _checked_devices(devices, len(self._stages))
         # The sets of programs that have passed. JAX keeps a jaxpr for as long as it remembers its arguments' types.
@@ -62,11 +68,16 @@ class Group:
             raise TypeError(f"the group takes a tuple of arguments for each of its {len(self._stages)} stages")
         placed = list(map(_placed, arguments, self.devices))
         self._prepare(placed)
+        starts = [functools.partial(self._start, number, given) for number, given in enumerate(placed)]
         with _extension.group():
-            return tuple(self._each(placed, lambda stage: stage))
+            return tuple(_jax_private.start_side_by_side(starts))
 
     def trace(self, arguments: Arguments) -> list[Any]:
         return self._each(arguments, lambda stage: stage.trace)
+
+    def _start(self, number: int, arguments: tuple[Any, ...]) -> Any:
+        with _starting_on(self.devices[number]):
+            return self._stages[number](*arguments)
 
     def _each(self, arguments: Arguments, method: Callable[[Any], Any]) -> list[Any]:
         results = []
@@ -89,7 +100,12 @@ class Group:
             )
         except PumiceError as error:
             raise ValueError(str(error)) from None
-        for program, device in zip(lowered, self.devices, strict=True):
+        for number, (program, device) in enumerate(zip(lowered, self.devices, strict=True)):
             with _starting_on(device):
-                program.compile()
+                found = program.compile().runtime_executable().local_devices()
+            if found != [device]:
+                raise ValueError(
+                    f"stage {number} ({traced[number].fun_name}) is to run on {device!r}, "
+                    f"but a Ref or a sharding of its own puts it on {found}"
+                )
         self._checked = {key, *(old for old in self._checked if all(jaxpr() for jaxpr in old))}

@@ -13,6 +13,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import pumice
 import sharded_training
 from support import assert_trees_match
 
@@ -111,6 +112,9 @@ def collectives():
     assert [device.local_hardware_id for device in jax.local_devices()] == [0, 1]
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"addressable|belongs to process"):
         devices[2 - 2 * me].memory_stats()
+    assert pumice.group([abs, abs]).devices == jax.local_devices()
+    with pytest.raises(ValueError, match="channels do not cross processes"):
+        pumice.group([abs, abs], devices[1:3])
 
     check_each_collective(devices, 2)
     check_each_collective([devices[k] for k in (2, 0, 3, 1)], 40_000)

@@ -422,3 +422,49 @@ class TestOnVulkanAndTheStandIn:
 
     def test_two_cards(self):
         run_tests_on_both(__file__, "only_between", layer=False, INTEROP_TEST_REFUSAL="different cards")
+
+
+def test_ordered_effects_keep_their_order_in_each_stage_and_around_the_group(pair):
+    seen = []
+
+    def note(word):
+        jax.debug.callback(lambda: seen.append(word), ordered=True)
+
+    def first(x):
+        note("a")
+        send(x, 1)
+        note("b")
+
+    def second():
+        y = recv(X, 1)
+        note("c")
+        note("d")
+        return y
+
+    run = pair(first, second)
+    for _ in range(2):
+        seen.clear()
+        jax.jit(lambda: note("before"))()
+        _, y = run((X,), ())
+        jax.jit(lambda: note("after"))()
+        jax.effects_barrier()
+        assert_trees_match(y, X)
+        assert (seen[0], sorted(seen[1:-1]), seen[-1]) == ("before", list("abcd"), "after")
+        assert seen.index("a") < seen.index("b")
+        assert seen.index("c") < seen.index("d")
+
+
+def test_a_stage_that_asks_for_another_device_is_refused(pair, devices):
+    elsewhere = jax.jit(lambda: recv(X, 1), out_shardings=jax.sharding.SingleDeviceSharding(devices[2]))
+    with pytest.raises(ValueError, match=r"stage 1 .* is to run on"):
+        pair(lambda x: send(x, 1), elsewhere)((X,), ())
+
+
+def test_a_compiled_stage_is_refused(pair):
+    with pytest.raises(TypeError, match="compiles its own stages"):
+        pair(jax.jit(abs).lower(X).compile(), abs)
+
+
+def test_a_mesh_around_the_call_does_not_reach_the_stages(pair, devices):
+    with jax.set_mesh(jax.make_mesh((2,), ("x",), devices=[d for d in devices if d.platform == devices[1].platform])):
+        assert_trees_match(pair(ask, echo)((X,), (X,))[0], 2 * X)
