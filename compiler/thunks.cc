@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <string_view>
+#include <utility>
 
 #include "analysis/call_graph.h"
 
@@ -30,10 +30,10 @@ class ThunkBuilder {
     if (instruction.op == Op::kWhile) return Thunk{loop_for(instruction)};
     if (instruction.op == Op::kCase) return Thunk{conditional_for(instruction)};
     if (op_class(instruction.op) == OpClass::kTransfer) return transfer_for(instruction);
-    const auto found = launches_.find(&instruction);
-    if (found == launches_.end()) return std::nullopt;
+    const auto found = launches_.entries.find(&instruction);
+    if (found == launches_.entries.end()) return std::nullopt;
     SequenceThunk sequence;
-    for (const Launch& launch : found->second) sequence.children.push_back({bind(launch, instruction)});
+    for (const LaunchTable::Entry& entry : found->second) sequence.children.push_back({bind(entry, instruction)});
     if (sequence.children.size() == 1) return std::move(sequence.children[0]);
     return Thunk{std::move(sequence)};
   }
@@ -74,9 +74,9 @@ class ThunkBuilder {
     return op == Op::kSend ? kSendStart : op == Op::kSendDone ? kSendDone : op == Op::kRecv ? kRecvDone : kRecvStart;
   }
 
-  LaunchThunk bind(const Launch& launch, const Instruction& instruction) {
-    LaunchThunk thunk{kernel_number(launch.kernel), launch.groups, {}, launch.parameters, launch.work,
-                      launch.plain_matmul};
+  LaunchThunk bind(const LaunchTable::Entry& entry, const Instruction& instruction) {
+    const Launch& launch = entry.launch;
+    LaunchThunk thunk{kernel_number(entry), launch.groups, {}, launch.parameters, launch.work, launch.plain_matmul};
     for (const BufferUse& use : launch.arguments) {
       thunk.arguments.push_back({slice_of(use.buffer, instruction), use.access});
     }
@@ -101,10 +101,11 @@ class ThunkBuilder {
     return *counter_;
   }
 
-  int kernel_number(const Kernel& kernel) {
-    if (kernel.text.empty()) return last_kernel_;
-    const auto [found, is_new] = kernel_numbers_.try_emplace({kernel.group_size, kernel.text}, kernels_.size());
-    if (is_new) kernels_.push_back(kernel);
+  int kernel_number(const LaunchTable::Entry& entry) {
+    if (entry.text->empty()) return last_kernel_;
+    const Kernel& kernel = entry.launch.kernel;
+    const auto [found, is_new] = kernel_numbers_.try_emplace({kernel.group_size, entry.text}, kernels_.size());
+    if (is_new) kernels_.push_back({kernel.name, kernel.group_size, *entry.text});
     return last_kernel_ = found->second;
   }
 
@@ -114,7 +115,7 @@ class ThunkBuilder {
   int last_kernel_ = -1;
   int64_t exchanges_ = 0;
   std::vector<Kernel>& kernels_;
-  std::map<std::pair<int, std::string_view>, int> kernel_numbers_;  // The texts are those in `launches_`.
+  std::map<std::pair<int, const std::string*>, int> kernel_numbers_;
 };
 
 }  // namespace
@@ -127,7 +128,11 @@ LaunchTable emit_all_launches(Module& module, const DeviceInfo& device) {
       if (std::ranges::all_of(instruction->shapes, [](const Shape& shape) { return shape.bytes() == 0; })) continue;
       Launches emitted = emit_launches(*instruction, device);
       if (instruction->op == Op::kFusion) instruction->as<FusionAttrs>().scratch_bytes = emitted.scratch_bytes;
-      if (!emitted.launches.empty()) table[instruction.get()] = std::move(emitted.launches);
+      for (Launch& launch : emitted.launches) {
+        std::string text = std::move(launch.kernel.text);
+        const std::string* kept = &*table.texts.insert(std::move(text)).first;
+        table.entries[instruction.get()].push_back({std::move(launch), kept});
+      }
     }
   }
   return table;

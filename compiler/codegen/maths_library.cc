@@ -10,7 +10,11 @@
 namespace pumice {
 namespace {
 
-using Definitions = std::unordered_map<std::string, std::string>;
+// Every word of every kernel is looked up, so a view must do as a key.
+struct WordHash : std::hash<std::string_view> {
+  using is_transparent = void;  // NOLINT(readability-identifier-naming)
+};
+using Definitions = std::unordered_map<std::string, std::string, WordHash, std::equal_to<>>;
 
 constexpr std::string_view kGenericSuffix = "_T";
 constexpr std::string_view kUnsignedSuffix = "_UNSIGNED";
@@ -97,9 +101,8 @@ const Definitions& library() {
 
 void append_needed(std::string_view text, std::unordered_set<std::string_view>& seen, std::string& result) {
   for_each_word(text, [&](std::string_view word) {
-    if (!seen.insert(word).second) return;
-    const auto found = library().find(std::string(word));
-    if (found == library().end()) return;
+    const auto found = library().find(word);
+    if (found == library().end() || !seen.insert(found->first).second) return;
     append_needed(found->second, seen, result);
     result += found->second;
   });
