@@ -1,5 +1,6 @@
 """Times reading, analysing and planning at 5,000 and 50,000 instructions, for several shapes of program."""
 
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -61,21 +62,19 @@ def program(unit: Callable[[int], list[str]], instructions: int) -> str:
 
 
 def seconds(text: str) -> float:
-    """The least processor time of three runs."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "program.mlir"
         file.write_text(text)
-        times = []
-        for _ in range(3):
-            start = time.process_time()
-            _extension.analyze([file], "vulkan")
-            times.append(time.process_time() - start)
-    return min(times)
+        start = time.process_time()
+        _extension.analyze([file], "vulkan")
+        return time.process_time() - start
 
 
 def main() -> None:
     for unit in chain, layers, updates, loops, fan:
-        small, large = (seconds(program(unit, size)) for size in SIZES)
+        # The sizes take turns, so that a change in the machine's speed reaches both.
+        rounds = [[seconds(program(unit, size)) for size in SIZES] for _ in range(3)]
+        small, large = map(statistics.median, zip(*rounds, strict=True))
         print(f"{unit.__name__}: {small:.2f} s, {large:.2f} s, {large / small:.1f} times as long", flush=True)
 
 

@@ -121,7 +121,8 @@ def start_side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
     tokens: dict[Any, Any] = {}
     with _optional("ordered effects in several stages of a group"):
         tokens = _private("dispatch").runtime_tokens.current_tokens
-    before, made, results = dict(tokens), {}, []
+    before, results = dict(tokens), []
+    made: dict[Any, Any] = {}
     for call in calls:
         try:
             results.append(call())

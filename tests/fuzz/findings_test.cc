@@ -1,4 +1,4 @@
-// Every input that a fuzzer has found a fault with: tests/fuzz/findings/<target>/.
+// The empty input, and every input that a fuzzer has found a fault with: tests/fuzz/findings/<target>/.
 #include <gtest/gtest.h>
 
 #include <filesystem>
