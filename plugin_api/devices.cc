@@ -112,7 +112,7 @@ Behind<PJRT_Device>::Local& Behind<PJRT_Device>::local() const {
 }
 
 Behind<PJRT_Memory>& chosen_memory(const PJRT_Client* client, const PJRT_Memory* memory, const PJRT_Device* device) {
-  behind(client);
+  if (client) behind(client);  // A host may leave it out, as the memory has its own.
   return memory ? behind(memory) : behind(device).memory(MemorySpace::kDevice);
 }
 

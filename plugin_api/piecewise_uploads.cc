@@ -29,8 +29,7 @@ struct Behind<TransferManager> {
 namespace {
 
 TransferManager* start_uploads(const PJRT_Client_CreateBuffersForAsyncHostToDevice_Args& args) {
-  behind(args.client);
-  Behind<PJRT_Memory>& memory = behind(args.memory);
+  Behind<PJRT_Memory>& memory = chosen_memory(args.client, args.memory, nullptr);
   const auto manager = std::make_shared<Behind<TransferManager>>(memory);
   const std::span layouts = list(args.device_layouts, args.num_device_layouts);
   for (const PJRT_ShapeSpec& spec : list(args.shape_specs, args.num_shape_specs)) {
@@ -38,7 +37,7 @@ TransferManager* start_uploads(const PJRT_Client_CreateBuffersForAsyncHostToDevi
     if (manager->uploads.size() < layouts.size()) require_row_major(layouts[manager->uploads.size()], shape);
     manager->uploads.emplace_back(memory.device.runtime(), shape, memory.space);
   }
-  return publish(manager, args.client);
+  return publish(manager, memory.device.description.client);
 }
 
 void add_piece(PJRT_AsyncHostToDeviceTransferManager_TransferData_Args& args) {

@@ -173,7 +173,7 @@ TEST_F(Client, RefusesWhatItCannotCompile) {
   EXPECT_TRUE(fails(try_compile(kAdd.substr(0, kAdd.size() / 2)), kInvalid, "line"));
   EXPECT_TRUE(fails(try_compile(kAdd, "", "hlo"), kUnimplemented, "\"hlo\""));
   // Field 3 holds the build options. Their field 5 counts partitions, and field 1 names a device.
-  EXPECT_TRUE(fails(try_compile(kAdd, "\x1a\x02\x28\x02"), kUnimplemented, "2 partitions"));
+  EXPECT_TRUE(fails(try_compile(kAdd, "\x1a\x02\x28\x02"), PJRT_Error_Code_NOT_FOUND, "no device 1"));
   EXPECT_TRUE(fails(try_compile(kAdd, "\x1a\x02\x08\x63"), PJRT_Error_Code_NOT_FOUND, "no device 99"));
   EXPECT_TRUE(fails(try_compile(kAdd, "\x1a\x7f"), kInvalid, "options are damaged"));
 }

@@ -58,8 +58,11 @@ def entries(cache):
 
 
 def test_a_full_disk_leaves_no_entry(tmp_path):
-    assert_right(start(SMALL_FILES.format("SIG_IGN") + SUMS, tmp_path))
-    assert all(len(entry) < 500 for entry in entries(tmp_path).values())
+    filling = SMALL_FILES.format("SIG_IGN")
+    assert finish(start(filling, tmp_path))[0] == 0
+    before = entries(tmp_path)
+    assert_right(start(filling + SUMS, tmp_path))
+    assert entries(tmp_path) == before
 
 
 def test_a_folder_that_cannot_be_written(tmp_path):
