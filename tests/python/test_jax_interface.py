@@ -39,7 +39,7 @@ def test_arrays_leave_and_enter_by_copy():
     assert_trees_match([*copies, entered], [X] * 5)
     assert entered.device == x.device and x.on_device_size_in_bytes() == X.nbytes
     assert any(each is x for each in jax.live_arrays())
-    with pytest.raises(jax.errors.JaxRuntimeError, match="ask for a copy on the CPU"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match="cannot be used as a DLPack device"):
         np.from_dlpack(x)
 
 
