@@ -72,8 +72,9 @@ def seconds(text: str) -> float:
 
 def main() -> None:
     for unit in chain, layers, updates, loops, fan:
+        texts = [program(unit, size) for size in SIZES]
         # The sizes take turns, so that a change in the machine's speed reaches both.
-        rounds = [[seconds(program(unit, size)) for size in SIZES] for _ in range(3)]
+        rounds = [[seconds(text) for text in texts] for _ in range(3)]
         small, large = map(statistics.median, zip(*rounds, strict=True))
         print(f"{unit.__name__}: {small:.2f} s, {large:.2f} s, {large / small:.1f} times as long", flush=True)
 

@@ -116,22 +116,25 @@ def forget_effects(platforms: Collection[str]) -> None:
                 del tokens.current_tokens[effect]
 
 
-def start_side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    """The ordered effects of each call follow those before the first, and not those of the other calls."""
+@contextlib.contextmanager
+def side_by_side() -> Iterator[Callable[..., Any]]:
+    """Gives `start(function, *args)`. The ordered effects of each follow those before the block, and no other's."""
     tokens: dict[Any, Any] = {}
     with _optional("ordered effects in several stages of a group"):
         tokens = _private("dispatch").runtime_tokens.current_tokens
-    before, results = dict(tokens), []
+    before = dict(tokens)
     made: dict[Any, Any] = {}
-    for call in calls:
+
+    def start(function: Callable[..., Any], *args: Any) -> Any:
         try:
-            results.append(call())
+            return function(*args)
         finally:
-            made |= {effect: token for effect, token in tokens.items() if token is not before.get(effect)}
+            made.update({effect: token for effect, token in tokens.items() if token is not before.get(effect)})
             tokens.clear()
-            tokens |= before
-    tokens |= made
-    return results
+            tokens.update(before)
+
+    yield start
+    tokens.update(made)
 
 
 def allow_effect(kind: type) -> None:

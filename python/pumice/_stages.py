@@ -38,9 +38,14 @@ def _checked_devices(devices: Sequence[Any] | None, count: int) -> list[Any]:
 @contextlib.contextmanager
 def _starting_on(device: Any) -> Iterator[None]:
     """These ways of debugging would wait for a stage's results before the next stage has started."""
-    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):  # noqa: SIM117
-        with jax.default_device(device), jax.set_mesh(None):
-            yield
+    with (
+        jax.disable_jit(False),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.default_device(device),
+        jax.set_mesh(None),
+    ):
+        yield
 
 
 def _placed(arguments: tuple[Any, ...], device: Any) -> Any:
@@ -68,16 +73,11 @@ class Group:
             raise TypeError(f"the group takes a tuple of arguments for each of its {len(self._stages)} stages")
         placed = list(map(_placed, arguments, self.devices))
         self._prepare(placed)
-        starts = [functools.partial(self._start, number, given) for number, given in enumerate(placed)]
-        with _extension.group():
-            return tuple(_jax_private.start_side_by_side(starts))
+        with _extension.group(), _jax_private.side_by_side() as start:
+            return tuple(self._each(placed, lambda stage: functools.partial(start, stage)))
 
     def trace(self, arguments: Arguments) -> list[Any]:
         return self._each(arguments, lambda stage: stage.trace)
-
-    def _start(self, number: int, arguments: tuple[Any, ...]) -> Any:
-        with _starting_on(self.devices[number]):
-            return self._stages[number](*arguments)
 
     def _each(self, arguments: Arguments, method: Callable[[Any], Any]) -> list[Any]:
         results = []
