@@ -54,14 +54,13 @@ Dims read_numbers(Scanner& scanner, std::string_view open, std::string_view clos
 
 // Of sizes that must multiply to `devices`.
 Dims strides_of_tiles(const Dims& sizes, int64_t devices) {
-  Dims strides;
   int64_t left = devices;
   for (int64_t size : sizes) {
     require(size > 0 && left % size == 0, "a sharding's tiles do not fit {} devices", devices);
-    strides.push_back(left /= size);
+    left /= size;
   }
   require(left == 1, "a sharding's tiles do not fit {} devices", devices);
-  return strides;
+  return row_major_strides(sizes);
 }
 
 // "3,1,2,0", or the numbers from 0 in an array that may be transposed: "<=[2,2]T(1,0)".
@@ -172,8 +171,7 @@ Mesh ShardingReader::read_mesh(Scanner& scanner) {
   });
   if (scanner.accept(",")) {
     skip_to(scanner, '[');
-    scanner.expect("[");
-    scanner.list_until("]", [&] { mesh.device_order.push_back(scanner.integer()); });
+    mesh.device_order = read_numbers(scanner, "[", "]");
   }
   scanner.expect(">");
   if (mesh.axes.empty()) return mesh;
