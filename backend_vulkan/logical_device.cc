@@ -61,6 +61,7 @@ std::unique_ptr<VulkanBlock> allocate_block(const LogicalDevice& device, MemoryK
 
   const VkBufferDeviceAddressInfo address{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, block->buffer.get()};
   block->address = device.vkGetBufferDeviceAddress(device.handle(), &address);
+  if (block->address == ~VkDeviceAddress{0}) return nullptr;  // Lavapipe hands on a failed mmap as a success.
   block->bytes = bytes;
   const bool is_fast_for_host =
       (physical.memory().memoryTypes[memory.memoryTypeIndex].propertyFlags & kFastForHost) == kFastForHost;

@@ -25,6 +25,9 @@ int hex_digit(char c) {
 }
 
 Scanner::Scanner(std::string_view text) : text_(text), line_starts_{0} {
+  if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+    fail(Code::kInvalidArgument, "StableHLO text must be saved as UTF-8, and this is UTF-16 or UTF-32");
+  }
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
   for (size_t at = text_.find('\n'); at != std::string_view::npos; at = text_.find('\n', at + 1)) {
     line_starts_.push_back(at + 1);
@@ -41,7 +44,7 @@ size_t Scanner::end_of_run(size_t start, Predicate belongs) const {
 void Scanner::seek(size_t offset) {
   offset_ = end_of_run(offset, is_blank);
   while (peek() == '/' && at("//"))
-    offset_ = end_of_run(end_of_run(offset_, [](char c) { return c != '\n'; }), is_blank);
+    offset_ = end_of_run(end_of_run(offset_, [](char c) { return c != '\n' && c != '\r'; }), is_blank);
 }
 
 std::string_view Scanner::take(size_t end) {

@@ -1,6 +1,8 @@
 """Element types, and .npy files as arguments and results."""
 
 import dataclasses
+import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -84,6 +86,25 @@ def to_portable(array: Array) -> Array:
     return array.astype(_portable(array.dtype), copy=False)
 
 
+def _overflows(array: Array, rounded: Array, dtype: np.dtype[Any]) -> Array:
+    if not np.isfinite(to_portable(np.array(np.inf).astype(dtype))):
+        return np.asarray(np.isfinite(array) & ~np.isfinite(rounded))
+    info = ml_dtypes.finfo(dtype)  # It has no infinity and no NaN, and saturates.
+    return np.asarray(~(abs(array.astype(float)) < float(info.max) + 2.0 ** (info.maxexp - 2) * float(info.eps)))
+
+
+def _read_npy(data: bytes) -> Array:
+    """For the types of ml_dtypes, np.save writes headers that NumPy itself misreads."""
+    found = re.match(rb"(?s).{10,12}\{'descr': '([<>|]f1|>V2)'", data)
+    is_e5m2 = found and found[1].endswith(b"f1")
+    if is_e5m2:
+        data = data.replace(b"f1'", b"u1'", 1)
+    array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    if is_e5m2:
+        return array.view(ml_dtypes.float8_e5m2).astype(np.float32)
+    return array.view(np.uint16).byteswap().view(array.dtype) if found else array
+
+
 def _convert(array: Array, dtype: np.dtype[Any]) -> Array:
     """Rounds numbers to a float type, and makes any other conversion only where it changes no value."""
     portable = _portable(dtype)
@@ -94,7 +115,7 @@ def _convert(array: Array, dtype: np.dtype[Any]) -> Array:
     with np.errstate(all="ignore"):
         converted = array.astype(dtype, copy=False)
     result = to_portable(converted)
-    lost = np.isfinite(array) & ~np.isfinite(result) if portable.kind in "fc" else result != array
+    lost = _overflows(array, result, dtype) if portable.kind in "fc" else result != array
     if lost.any():
         raise ValueError(f"it holds {array[lost].flat[0]}, which does not fit")
     return converted
@@ -102,11 +123,11 @@ def _convert(array: Array, dtype: np.dtype[Any]) -> Array:
 
 def load_argument(file: Path, wanted: TensorType) -> Array:
     """Reads a .npy file, in either order and byte order, as an array of the wanted type."""
-    with file.open("rb") as stream:
-        try:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
-        except Exception as error:  # A damaged header raises whatever Python's own parser does.
-            raise PumiceError(f"{file} is not a .npy file of numbers: {error}") from error
+    data = file.read_bytes()  # NumPy cannot read a pipe.
+    try:
+        array = _read_npy(data)
+    except Exception as error:  # A damaged header raises whatever Python's own parser does.
+        raise PumiceError(f"{file} is not a .npy file of numbers: {error}") from error
     try:
         if list(array.shape) != wanted.shape:
             raise ValueError(f"its shape is {array.shape}")

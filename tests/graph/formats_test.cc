@@ -83,9 +83,12 @@ TEST(Formats, EachCallPrintsItsOwnFunction) {
 
 TEST(Formats, TextAsEditorsSaveItGivesTheSameGraph) {
   const std::string clean = program_file("assorted.mlir");
-  std::string saved = "\xEF\xBB\xBF";
-  for (char c : clean) saved += c == '\n' ? "\t// a \"note> (\r\n\r\n" : std::string(1, c);
-  EXPECT_EQ(reprinted(saved), reprinted(clean));
+  for (const char* line_end : {"\t// a \"note> (\r\n\r\n", "// a note\r"}) {
+    std::string saved = "\xEF\xBB\xBF";
+    for (char c : clean) saved += c == '\n' ? line_end : std::string(1, c);
+    EXPECT_EQ(reprinted(saved), reprinted(clean));
+  }
+  EXPECT_TRUE(is_refused(std::string_view("\xFF\xFEm\0o\0", 6), "UTF-16"));
 }
 
 TEST(Formats, ReadsAliasesAndOlderAttributeSpellings) {

@@ -83,7 +83,13 @@ def test_run_takes_bytecode_with_scalars_and_empty_results():
 
 @pytest.mark.parametrize(
     ("values", "element", "expected"),
-    [([0.1], "f32", [np.float32(0.1)]), ([1.001], "bf16", [1]), ([2.0], "ui8", [2]), ([1], "i1", [True])],
+    [
+        ([0.1], "f32", [np.float32(0.1)]),
+        ([1.001], "bf16", [1]),
+        ([2.0], "ui8", [2]),
+        ([1], "i1", [True]),
+        ([6.9], "f4E2M1FN", [6]),
+    ],
 )
 def test_arguments_are_converted(values, element, expected):
     np.save("x.npy", values)
@@ -92,9 +98,21 @@ def test_arguments_are_converted(values, element, expected):
     assert (loaded.dtype, loaded.tolist()) == (wanted.dtype, expected)
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("element", ["bf16", "f8E5M2", "f8E4M3FN", "f4E2M1FN", "i4"])
+def test_small_types_load_as_numpy_saves_them(element, order):
+    wanted = TensorType(element, [2, 2])
+    values = np.array([[1, -2], [3, 6]]).astype(wanted.dtype)
+    np.save("x.npy", np.asfortranarray(values.astype(wanted.dtype.newbyteorder(order))))
+    assert_trees_match(load_argument(Path("x.npy"), wanted), values)
+
+
 @pytest.mark.parametrize(
     ("value", "element"),
-    [(1.5, "i32"), (np.nan, "i32"), (-1, "ui32"), (9, "i4"), (2, "i1"), (1e9, "f16"), (1j, "f32"), ("7", "i32")],
+    [
+        *[(1.5, "i32"), (np.nan, "i32"), (-1, "ui32"), (9, "i4"), (2, "i1"), (1j, "f32"), ("7", "i32")],
+        *[(1e9, "f16"), (7, "f4E2M1FN"), (np.nan, "f4E2M1FN")],
+    ],
 )
 def test_arguments_that_would_change_are_refused(value, element):
     np.save("x.npy", value)

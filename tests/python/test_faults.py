@@ -23,6 +23,20 @@ signal.signal(signal.SIGXFSZ, signal.{})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 """
+NO_ADDRESSES = """
+import resource, jax, jax.numpy as jnp
+live, add = jnp.arange(1000.0), jax.jit(lambda x: x + 1)
+fill = jax.jit(lambda value: jnp.full(3 << 27, value)).lower(1.0).compile()
+add(live).block_until_ready()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (700 << 20), -1))
+try:
+    fill(1.0).block_until_ready()
+except jax.errors.JaxRuntimeError as error:
+    assert "RESOURCE_EXHAUSTED" in str(error), error
+assert jax.device_get(add(live))[-1] == 1000
+print("right")
+"""
 ENDLESS = """
 import signal, jax, numpy as np
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -55,6 +69,10 @@ def assert_right(*processes):
 
 def entries(cache):
     return {file: file.read_bytes() for file in (cache / "pumice").rglob("*") if file.is_file()}
+
+
+def test_arrays_outlive_a_full_address_space(tmp_path):
+    assert_right(start(NO_ADDRESSES, tmp_path))
 
 
 def test_a_full_disk_leaves_no_entry(tmp_path):
