@@ -88,7 +88,7 @@ std::shared_ptr<Plan> library_square(DType dtype = DType::kF32) {
 
 std::unique_ptr<Buffer> timed_increment(Buffer& argument) {
   const std::shared_ptr<Plan> plan = increment();
-  plan->slots.resize(1);
+  plan->slots = {{.category = "computation"}};
   std::get<SequenceThunk>(plan->root.step).children[0].slot = 0;
   const Executable executable(argument.device(), plan);
   return std::move(executable.execute(std::vector{&argument}, {}, std::make_shared<ProfileRequest>()).results[0]);

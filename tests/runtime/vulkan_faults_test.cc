@@ -107,7 +107,7 @@ class VulkanFaults : public DeviceFixture {
     Thunk add = adding.add(in, adding.result(1), 1);
     add.slot = 0;
     const std::shared_ptr<Plan> plan = adding.build({add});
-    plan->slots.resize(1);
+    plan->slots = {{.category = "computation"}};
 
     const auto bystander = upload(counting(100));
     const Execution looped = call(first, {upload({3}).get()});
