@@ -30,6 +30,7 @@ struct Effort {
 
   void add(const Effort& other, double times = 1);
   double flops() const;
+  double total() const { return flops() + transcendentals + bytes; }  // To tell which of two is the dearer.
   // Computing and memory traffic overlap, so the slower of the two decides.
   double optimal_seconds(const PeakRates& peak) const;
 };

@@ -79,10 +79,10 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
   finish("copies");
   if (options.verify_passes) verify_aliases(module);
 
-  const LaunchTable launches = emit_all_launches(module, device);
+  LaunchTable launches = emit_all_launches(module, device);
   BufferAssignment buffers = assign_buffers(module, device.max_allocation_bytes);
-  build_thunks(module, launches, buffers, plan);
-  charge_costs(module, plan);
+  const auto loop_kernels = build_thunks(module, device, launches, buffers, plan);
+  charge_costs(module, loop_kernels, plan);
   plan.allocations = std::move(buffers.allocations);
   plan.result_allocations = std::move(buffers.result_allocations);
   plan.memory = buffers.memory;

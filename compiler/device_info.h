@@ -60,6 +60,7 @@ struct DeviceInfo {
   bool has_matmul_library = false;  // Large products are left unfused, for a vendor's library where that is installed.
   Quirks quirks;
   bool wants_optimisation = true;  // Tests compare with plans that are neither simplified nor fused.
+  bool wants_loop_kernels = true;  // And with plans in which no loop is one kernel.
 };
 
 // A typical card of one CUDA architecture.

@@ -47,6 +47,7 @@ std::string glsl_source(const Kernel& kernel, const DeviceInfo& device) {
       {"SIMD_LANES", on_cpu && device.merges_uniform_loads ? device.subgroup_size : 0},
       {"PAIRED_WORDS", pairs_words},
       {"WIDE_OFFSETS", names(kernel, "#define Offset uint64_t")},
+      {"ALL_COHERENT", names(kernel, "#define ALL_ACCESSES_COHERENT")},
       {"DEVICE_HAS_F64", device.has_f64},
       {"DEVICE_HAS_STORAGE8", device.has_storage8},
       {"DEVICE_HAS_STORAGE16", device.has_storage16},

@@ -25,7 +25,8 @@ struct Allocation {
   enum class Kind : uint8_t {
     kParameter,     // The caller's. Written only where it is donated.
     kResult,        // Made for each call and handed to the caller. It may hold temporaries first.
-    kConstant,      // Filled once for each device. Only the counter of pumice.next_count is ever written.
+    kConstant,      // Filled once for each device. Only Plan::tallies and the counter of pumice.next_count are ever
+                    // written.
     kDeviceNumber,  // A constant i32: which of the program's devices this is.
     kArena,         // Temporaries. Its contents mean nothing between calls.
   };
@@ -100,6 +101,9 @@ struct WhileThunk {
   Slice predicate;           // One byte, valid after the condition.
   // Where it is known, the body runs this often and the condition never.
   std::optional<int64_t> trip_count;
+  // Of a loop that is one kernel: the most rounds that a launch takes. That launch is all of the body where the trip
+  // count is known, and else all of the condition.
+  std::optional<int64_t> rounds_per_launch;
 
   const Thunk& condition() const;
   const Thunk& body() const;
@@ -186,6 +190,9 @@ struct Plan {
   Thunk root;                   // A sequence.
 
   std::vector<Slot> slots;
+  // Loop kernels count the runs of these computations over all calls, each in 64 bits of `tallies`.
+  std::vector<int> tallied_slots;
+  Slice tallies;
   MemoryUse memory;
   int copies = 0;  // That copy insertion left in.
 

@@ -19,6 +19,46 @@ void count_launches(const Thunk& thunk, int slot, std::vector<Slot>& slots) {
   for (const Thunk& child : *nested) count_launches(child, slot, slots);
 }
 
+// Names `main` in the slots of the fusions that `control` runs, and gives the effort of one round, or of the dearest
+// branch.
+Effort absorb_regions(const Instruction& control, int main, std::vector<Slot>& slots) {
+  Effort total;
+  for (const auto& region : control.regions) {
+    Effort effort;
+    for (const auto& instruction : region->instructions) {
+      if (runs_regions(*instruction)) {
+        const int64_t trips = instruction->op == Op::kWhile ? instruction->as<WhileAttrs>().trip_count.value() : 1;
+        effort.add(absorb_regions(*instruction, main, slots), static_cast<double>(trips));
+      }
+      if (op_class(instruction->op) == OpClass::kKernel) effort.add(effort_of(*instruction));
+      if (instruction->op != Op::kFusion) continue;
+      for (const auto& member : instruction->regions[0]->instructions) {
+        const int slot = member->origin.slot;
+        if (op_class(member->op) != OpClass::kStructure && slot >= 0) slots[slot].charged_to = slot == main ? -1 : main;
+      }
+    }
+    const bool is_loop = control.op == Op::kWhile;
+    if (is_loop && (region == control.regions[1] || !control.as<WhileAttrs>().trip_count)) total.add(effort);
+    if (!is_loop && effort.total() > total.total()) total = effort;
+  }
+  return total;
+}
+
+void charge_kernels(const Computation& computation, const std::unordered_set<const Instruction*>& loop_kernels,
+                    std::vector<Slot>& slots) {
+  for (const auto& instruction : computation.instructions) {
+    if (loop_kernels.contains(instruction.get())) {
+      const int main = main_slot_of(*instruction);
+      slots[main].effort.add(absorb_regions(*instruction, main, slots));
+    } else if (runs_regions(*instruction)) {
+      for (const auto& region : instruction->regions) charge_kernels(*region, loop_kernels, slots);
+    } else if (op_class(instruction->op) == OpClass::kKernel) {
+      const int slot = instruction->origin.slot;
+      slots[slot >= 0 ? slot : computation.slot].effort.add(effort_of(*instruction));
+    }
+  }
+}
+
 // Hosts move constants as they please: JAX hoists them when it compiles, and not in as_text(). So they all go after the
 // parameters, in the order of their first uses.
 void hoist_constants(Computation& computation) {
@@ -76,14 +116,18 @@ void charge_fused_slots(const Module& module, std::vector<Slot>& slots) {
   for (const Instruction* fusion : fusions) slots[fusion->origin.slot].charged_to = -1;
 }
 
-void charge_costs(const Module& module, Plan& plan) {
-  for (const Computation* computation : computations_in_post_order(module)) {
-    for (const auto& instruction : computation->instructions) {
-      if (op_class(instruction->op) != OpClass::kKernel) continue;
-      const int slot = instruction->origin.slot;
-      plan.slots[slot >= 0 ? slot : computation->slot].effort.add(effort_of(*instruction));
-    }
+int main_slot_of(const Instruction& loop) {
+  const Computation& body = *loop.regions[1];
+  std::pair<double, int> dearest = {0, body.terminator().origin.slot};
+  for (const auto& instruction : body.instructions) {
+    if (instruction->op != Op::kFusion) continue;
+    dearest = std::max(dearest, {effort_of(*instruction).total(), instruction->origin.slot});
   }
+  return dearest.second >= 0 ? dearest.second : loop.origin.slot;
+}
+
+void charge_costs(const Module& module, const std::unordered_set<const Instruction*>& loop_kernels, Plan& plan) {
+  charge_kernels(*module.entry, loop_kernels, plan.slots);
   count_launches(plan.root, plan.root.slot, plan.slots);
 }
 

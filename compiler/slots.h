@@ -1,6 +1,8 @@
 // Ties profile counters to the graph, so that they survive lowering and fusion.
 #pragma once
 
+#include <unordered_set>
+
 #include "compiler/plan.h"
 #include "graph/graph.h"
 
@@ -12,7 +14,10 @@ std::vector<Slot> assign_slots(Module& module);
 // After fusion: each slot that is no kernel's main one names that of the first kernel that it is a member of.
 void charge_fused_slots(const Module& module, std::vector<Slot>& slots);
 
+// For a loop that is one kernel: the slot of the dearest instruction of its body, which stands for a whole round.
+int main_slot_of(const Instruction& loop);
+
 // Once the plan has its thunks: gives each slot the launches and the effort of its kernels.
-void charge_costs(const Module& module, Plan& plan);
+void charge_costs(const Module& module, const std::unordered_set<const Instruction*>& loop_kernels, Plan& plan);
 
 }  // namespace pumice

@@ -5,15 +5,23 @@
 #include <utility>
 
 #include "analysis/call_graph.h"
+#include "compiler/loop_kernel/loop_kernel.h"
+#include "compiler/slots.h"
 
 namespace pumice {
 namespace {
 
 class ThunkBuilder {
  public:
-  ThunkBuilder(const LaunchTable& launches, BufferAssignment& buffers, std::vector<Kernel>& kernels)
-      : launches_(launches), buffers_(buffers), kernels_(kernels) {}
+  ThunkBuilder(const DeviceInfo& device, LaunchTable& launches, BufferAssignment& buffers, Plan& plan)
+      : device_(device), launches_(launches), buffers_(buffers), plan_(plan) {}
 
+  std::unordered_set<const Instruction*> build(const Computation& entry) && {
+    plan_.root = sequence_for(entry);
+    return std::move(loop_kernels_);
+  }
+
+ private:
   Thunk sequence_for(const Computation& computation) {
     SequenceThunk sequence;
     for (const auto& instruction : computation.instructions) {
@@ -25,7 +33,6 @@ class ThunkBuilder {
     return {std::move(sequence), computation.slot};
   }
 
- private:
   std::optional<Thunk> thunk_for(const Instruction& instruction) {
     if (instruction.op == Op::kWhile) return Thunk{loop_for(instruction)};
     if (instruction.op == Op::kCase) return Thunk{conditional_for(instruction)};
@@ -41,6 +48,14 @@ class ThunkBuilder {
   WhileThunk loop_for(const Instruction& loop) {
     const Computation& condition = *loop.regions[0];
     WhileThunk thunk{{}, buffers_.slices.at(condition.returned()[0]), loop.as<WhileAttrs>().trip_count};
+    if (std::optional<LoopKernel> whole = emit_loop_kernel(loop, buffers_, device_)) {
+      loop_kernels_.insert(&loop);
+      thunk.rounds_per_launch = whole->rounds;
+      for (const auto& region : loop.regions) thunk.parts.push_back({SequenceThunk{}, region->slot});
+      std::get<SequenceThunk>(thunk.parts[thunk.trip_count ? 1 : 0].step)
+          .children.push_back({bind(std::move(*whole)), main_slot_of(loop)});
+      return thunk;
+    }
     // A condition that never runs needs no kernels.
     thunk.parts.push_back(thunk.trip_count ? Thunk{SequenceThunk{}, condition.slot} : sequence_for(condition));
     thunk.parts.push_back(sequence_for(*loop.regions[1]));
@@ -76,11 +91,34 @@ class ThunkBuilder {
 
   LaunchThunk bind(const LaunchTable::Entry& entry, const Instruction& instruction) {
     const Launch& launch = entry.launch;
-    LaunchThunk thunk{kernel_number(entry), launch.groups, {}, launch.parameters, launch.work, launch.plain_matmul};
+    LaunchThunk thunk{kernel_number(launch.kernel, entry.text),
+                      launch.groups,
+                      {},
+                      launch.parameters,
+                      launch.work,
+                      launch.plain_matmul};
     for (const BufferUse& use : launch.arguments) {
       thunk.arguments.push_back({slice_of(use.buffer, instruction), use.access});
     }
     return thunk;
+  }
+
+  LaunchThunk bind(LoopKernel loop) {
+    const std::string* text = &*launches_.texts.insert(std::move(loop.kernel.text)).first;
+    loop.launch.kernel = kernel_number(loop.kernel, text);
+    if (!loop.tallied.empty()) loop.launch.arguments[0].slice = add_tallies(loop.tallied);
+    return std::move(loop.launch);
+  }
+
+  Slice add_tallies(const std::vector<const Computation*>& computations) {
+    Slice& all = plan_.tallies;
+    if (all.bytes == 0) all = lasting_zeros(0);
+    const Slice added{all.allocation, round_up(all.bytes, kBufferAlignment), std::ssize(computations) * 8};
+    plan_.tallied_slots.resize(added.offset / 8, -1);
+    for (const Computation* computation : computations) plan_.tallied_slots.push_back(computation->slot);
+    Allocation& allocation = buffers_.allocations[all.allocation];
+    allocation.contents.resize(allocation.bytes = all.bytes = added.offset + added.bytes);
+    return added;
   }
 
   Slice slice_of(const BufferRef& buffer, const Instruction& instruction) {
@@ -93,28 +131,31 @@ class ThunkBuilder {
   }
 
   Slice counter(int64_t bytes) {
-    if (!counter_) {
-      counter_ = {static_cast<int>(buffers_.allocations.size()), 0, bytes};
-      buffers_.allocations.push_back(
-          {.kind = Allocation::Kind::kConstant, .bytes = bytes, .contents = std::vector<uint8_t>(bytes)});
-    }
+    if (!counter_) counter_ = lasting_zeros(bytes);
     return *counter_;
   }
 
-  int kernel_number(const LaunchTable::Entry& entry) {
-    if (entry.text->empty()) return last_kernel_;
-    const Kernel& kernel = entry.launch.kernel;
-    const auto [found, is_new] = kernel_numbers_.try_emplace({kernel.group_size, entry.text}, kernels_.size());
-    if (is_new) kernels_.push_back({kernel.name, kernel.group_size, *entry.text});
+  Slice lasting_zeros(int64_t bytes) {
+    buffers_.allocations.push_back(
+        {.kind = Allocation::Kind::kConstant, .bytes = bytes, .contents = std::vector<uint8_t>(bytes)});
+    return {static_cast<int>(buffers_.allocations.size()) - 1, 0, bytes};
+  }
+
+  int kernel_number(const Kernel& kernel, const std::string* text) {
+    if (text->empty()) return last_kernel_;
+    const auto [found, is_new] = kernel_numbers_.try_emplace({kernel.group_size, text}, plan_.kernels.size());
+    if (is_new) plan_.kernels.push_back({kernel.name, kernel.group_size, *text});
     return last_kernel_ = found->second;
   }
 
-  const LaunchTable& launches_;
+  const DeviceInfo& device_;
+  LaunchTable& launches_;
   BufferAssignment& buffers_;
+  Plan& plan_;
+  std::unordered_set<const Instruction*> loop_kernels_;
   std::optional<Slice> counter_;
   int last_kernel_ = -1;
   int64_t exchanges_ = 0;
-  std::vector<Kernel>& kernels_;
   std::map<std::pair<int, const std::string*>, int> kernel_numbers_;
 };
 
@@ -138,8 +179,9 @@ LaunchTable emit_all_launches(Module& module, const DeviceInfo& device) {
   return table;
 }
 
-void build_thunks(const Module& module, const LaunchTable& launches, BufferAssignment& buffers, Plan& plan) {
-  plan.root = ThunkBuilder(launches, buffers, plan.kernels).sequence_for(*module.entry);
+std::unordered_set<const Instruction*> build_thunks(const Module& module, const DeviceInfo& device,
+                                                    LaunchTable& launches, BufferAssignment& buffers, Plan& plan) {
+  return ThunkBuilder(device, launches, buffers, plan).build(*module.entry);
 }
 
 }  // namespace pumice

@@ -54,7 +54,9 @@ void LoadedPlan::call(DeviceContext& context, const Task& task, const Links& lin
   write_table();
 
   if (context.options.check) set_guards(context, *plan_, regions);
-  const auto profiler = request ? std::make_unique<Profiler>(context, *plan_, *request) : nullptr;
+  const Slice& counts = plan_->tallies;
+  const Region tallies = counts.bytes > 0 ? regions[counts.allocation].part(0, counts.bytes) : Region();
+  const auto profiler = request ? std::make_unique<Profiler>(context, *plan_, *request, tallies) : nullptr;
   run_program(context, *plan_, bound.program, {regions, table, bound.table_memory.region().address(), write_table},
               links, profiler.get());
   if (profiler) profiler->finish();

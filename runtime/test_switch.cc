@@ -35,6 +35,7 @@ void withhold_features_for_tests(DeviceInfo& info) {
   info.has_storage16 &= keeps("storage16");
   if (!keeps("offsets32")) info.max_narrow_elements = kLoweredLimit;
   info.wants_optimisation = keeps("optimisation");
+  info.wants_loop_kernels = info.wants_optimisation && keeps("loop_kernels");
   if (const std::string_view target = environment("PUMICE_TEST_AS"); !target.empty())
     keep_within(info, device_for_target(target));
 }

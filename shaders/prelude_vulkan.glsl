@@ -57,7 +57,13 @@ void group_memory_barrier() {
 #define PLACE(Memory, bytes, address, index) Memory(address).at[index]
 #endif
 
-layout(buffer_reference, std430, buffer_reference_align = 4) buffer Memory32 { uint at[]; };
+#if ALL_COHERENT
+#define GLOBAL coherent buffer
+#else
+#define GLOBAL buffer
+#endif
+
+layout(buffer_reference, std430, buffer_reference_align = 4) GLOBAL Memory32 { uint at[]; };
 #define load32(address, index) PLACE(Memory32, 4, address, index)
 #define store32(address, index, word) PLACE(Memory32, 4, address, index) = (word)
 
@@ -72,7 +78,7 @@ layout(buffer_reference, std430, buffer_reference_align = 4) buffer Memory32 { u
    atomicOr(load32(address, (index) / parts), ((word) & PART_MASK(parts)) << PART_SHIFT(index, parts)))
 
 #if DEVICE_HAS_STORAGE8
-layout(buffer_reference, std430, buffer_reference_align = 1) buffer Memory8 { uint8_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 1) GLOBAL Memory8 { uint8_t at[]; };
 #define load8(address, index) uint(PLACE(Memory8, 1, address, index))
 #define store8(address, index, word) PLACE(Memory8, 1, address, index) = uint8_t(word)
 #else
@@ -81,7 +87,7 @@ layout(buffer_reference, std430, buffer_reference_align = 1) buffer Memory8 { ui
 #endif
 
 #if DEVICE_HAS_STORAGE16
-layout(buffer_reference, std430, buffer_reference_align = 2) buffer Memory16 { uint16_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 2) GLOBAL Memory16 { uint16_t at[]; };
 #define load16(address, index) uint(PLACE(Memory16, 2, address, index))
 #define store16(address, index, word) PLACE(Memory16, 2, address, index) = uint16_t(word)
 #else
@@ -99,8 +105,8 @@ layout(buffer_reference, std430, buffer_reference_align = 8) coherent buffer Coh
 
 #if PAIRED_WORDS
 // A CPU driver gathers and scatters each component by itself, so half as many, twice as wide, take half the time.
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Memory64 { uint64_t at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer Memory128 { u64vec2 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) GLOBAL Memory64 { uint64_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) GLOBAL Memory128 { u64vec2 at[]; };
 uvec4 split_pairs(u64vec2 pairs) { return uvec4(unpackUint2x32(pairs.x), unpackUint2x32(pairs.y)); }
 u64vec2 join_pairs(uvec4 words) { return u64vec2(packUint2x32(words.xy), packUint2x32(words.zw)); }
 #define load64(address, index) unpackUint2x32(PLACE(Memory64, 8, address, index))
@@ -108,8 +114,8 @@ u64vec2 join_pairs(uvec4 words) { return u64vec2(packUint2x32(words.xy), packUin
 #define store64(address, index, words) PLACE(Memory64, 8, address, index) = packUint2x32(words)
 #define store128(address, index, words) PLACE(Memory128, 16, address, index) = join_pairs(words)
 #else
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Memory64 { uvec2 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer Memory128 { uvec4 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) GLOBAL Memory64 { uvec2 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) GLOBAL Memory128 { uvec4 at[]; };
 #define load64(address, index) PLACE(Memory64, 8, address, index)
 #define load128(address, index) PLACE(Memory128, 16, address, index)
 #define store64(address, index, words) PLACE(Memory64, 8, address, index) = (words)

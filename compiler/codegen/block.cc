@@ -119,6 +119,20 @@ std::string CodeBlock::bits(DType dtype, const std::string& value) const {
   return found != loaded_.end() && found->second == dtype ? value + "_bits" : to_bits(dtype, value);
 }
 
+std::string CodeBlock::shuffle(DType dtype, const std::string& value, std::string_view operation,
+                               std::string_view lane) {
+  if (register_type(dtype) == "float") dtype = DType::kF32;  // A narrow float travels as the f32 that holds it.
+  const std::string_view type = words_type(byte_width(dtype));
+  const std::string own = declare(type, to_bits(dtype, value));
+  std::vector<std::string> words(ceil_div(byte_width(dtype), kWordBytes));
+  for (size_t w = 0; w < words.size(); ++w) {
+    const std::string word = words.size() == 1 ? own : fmt::format("{}.{}", own, "xyzw"[w]);
+    words[w] = fmt::format("{}({}, {})", operation, word, lane);
+  }
+  const std::string other = declare(type, fmt::format("{}({})", type, fmt::join(words, ", ")));
+  return declare(register_type(dtype), from_bits(dtype, other));
+}
+
 std::vector<std::string> CodeBlock::pack(DType dtype, std::span<const std::string> values) const {
   const int size = byte_width(dtype);
   std::vector<std::string> words;

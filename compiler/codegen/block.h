@@ -30,6 +30,7 @@ class CodeBlock {
   // What is declared between the two is not to be used afterwards.
   void open_if(std::string_view condition);
   void close_if();
+  int branches() const { return scope_count_; }
 
   // An Offset expression. It wraps around where the index is negative.
   std::string text(const Index& index);
@@ -42,6 +43,9 @@ class CodeBlock {
   std::string load(const std::string& address, DType dtype, const Index& offset);
   // Stores are made at the end, after every load.
   void store(const std::string& address, DType dtype, const Index& offset, const std::string& value);
+
+  // Another lane's `value`, by the prelude's `operation`, such as "subgroup_shuffle_xor".
+  std::string shuffle(DType dtype, const std::string& value, std::string_view operation, std::string_view lane);
 
   // The 32-bit words that the values would fill in memory.
   std::vector<std::string> pack(DType dtype, std::span<const std::string> values) const;

@@ -15,6 +15,10 @@ constexpr std::string_view kFalse = "false";
 // Up to this many, all of a concatenation's operands are read and one is chosen, which keeps the loads wide.
 constexpr size_t kMostSelectedOperands = 4;
 
+// Fusion keeps far below these, but it cannot cut a combiner. Glslang recurses once for each branch.
+constexpr int64_t kMostEvaluations = 1 << 20;
+constexpr int kMostBranches = 1 << 13;
+
 }  // namespace
 
 Emitter::Key Emitter::key(Value value, const Index& offset) {
@@ -26,6 +30,10 @@ void Emitter::bind(Value value, const Index& offset, std::string variable) {
 }
 
 std::string Emitter::element(Value value, const Index& offset) {
+  if (++evaluations_ > kMostEvaluations || block_.branches() > kMostBranches) {
+    fail_at(*value.def, Code::kResourceExhausted, "its kernel is past the limit of {} values or {} branches",
+            kMostEvaluations, kMostBranches);
+  }
   if (const auto known = elements_.find(key(value, offset)); known != elements_.end()) return known->second;
   std::string variable = compute(value, offset);
   bind(value, offset, variable);
@@ -44,7 +52,7 @@ std::string Emitter::compute(Value value, const Index& offset) {
   const Instruction& instruction = *value.def;
   if (const Literal* splat = splat_of(value)) return scalar_literal(*splat);
   if (arrays_.contains(value)) return element_in_registers(value, offset);
-  if (instruction.op == Op::kParameter) return block_.load(address_of_(value), value.dtype(), offset);
+  if (instruction.op == Op::kParameter) return read_parameter_(block_, value, offset);
   if (instruction.op == Op::kIota) return iota(instruction, offset);
   if (instruction.op == Op::kReshape) return element(instruction.operands[0], offset);
   if (instruction.op == Op::kOptimizationBarrier) return element(instruction.operands[value.index], offset);
@@ -120,6 +128,15 @@ Index Emitter::clamped_start(Value starts, const Index& offset, int64_t highest)
     entry->second = algebra().variable(block_.declare("Offset", clamped), highest + 1);
   }
   return entry->second;
+}
+
+Index Emitter::updated_offset(const Instruction& update_slice, const Index& offset) {
+  const Dims &dims = update_slice.shape().dims, &sizes = update_slice.operands[1].dims();
+  Position position = algebra().unflatten(offset, sizes);
+  for (size_t d = 0; d < dims.size(); ++d) {
+    position[d] = position[d] + clamped_start(update_slice.operands[d + 2], {}, dims[d] - sizes[d]);
+  }
+  return algebra().flatten(position, dims);
 }
 
 std::string Emitter::in_range(const Index& x, int64_t extent) {

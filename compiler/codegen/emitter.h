@@ -13,11 +13,11 @@ namespace pumice {
 
 class Emitter {
  public:
-  // Gives the address of a parameter of the fusion's region.
-  using AddressOf = std::function<std::string(Value parameter)>;
+  // Gives the variable that holds an element of a parameter of the fusion's region.
+  using ReadParameter = std::function<std::string(CodeBlock& block, Value parameter, const Index& offset)>;
 
-  explicit Emitter(AddressOf address_of, bool wide_offsets = false)
-      : address_of_(std::move(address_of)), block_(wide_offsets) {}
+  explicit Emitter(ReadParameter read_parameter, bool wide_offsets = false)
+      : read_parameter_(std::move(read_parameter)), block_(wide_offsets) {}
 
   CodeBlock& block() { return block_; }
   IndexAlgebra& algebra() { return block_.algebra(); }
@@ -32,6 +32,12 @@ class Emitter {
 
   // The start of a dynamic slice: the integer at `offset` of `starts`, clamped to [0, highest].
   Index clamped_start(Value starts, const Index& offset, int64_t highest);
+
+  // Where a dynamic_update_slice puts the element at `offset` of its update.
+  Index updated_offset(const Instruction& update_slice, const Index& offset);
+
+  // What a region of scalars gives for these arguments.
+  std::vector<std::string> apply(const Computation& region, const std::vector<std::string>& arguments);
 
  private:
   using Position = std::vector<Index>;
@@ -63,8 +69,9 @@ class Emitter {
   // Whether x lies in [0, extent), as a literal where that is known.
   std::string in_range(const Index& x, int64_t extent);
 
-  AddressOf address_of_;
+  ReadParameter read_parameter_;
   CodeBlock block_;
+  int64_t evaluations_ = 0;
   // Instructions are numbered as they are met, so that the text depends on no address.
   std::unordered_map<const Instruction*, int> numbers_;
   std::map<Key, std::string> elements_;

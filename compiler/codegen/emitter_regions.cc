@@ -69,6 +69,14 @@ Emitter::Arrays Emitter::call(const Computation& region, const Arrays& arguments
   return results;
 }
 
+std::vector<std::string> Emitter::apply(const Computation& region, const std::vector<std::string>& arguments) {
+  Arrays scalars;
+  for (const std::string& argument : arguments) scalars.push_back({argument});
+  std::vector<std::string> results;
+  for (Array& scalar : call(region, scalars)) results.push_back(std::move(scalar[0]));
+  return results;
+}
+
 Emitter::Arrays Emitter::declare_all(const std::vector<Shape>& shapes, Arrays values) {
   for (size_t k = 0; k < shapes.size(); ++k) {
     for (std::string& value : values[k]) value = block_.declare(register_type(shapes[k].dtype), value);

@@ -4,6 +4,12 @@
 
 namespace pumice {
 
+bool is_commutative(const Computation& combiner) {
+  const Instruction& root = *combiner.returned()[0].def;
+  const auto ops = {Op::kAdd, Op::kMultiply, Op::kMaximum, Op::kMinimum, Op::kAnd, Op::kOr, Op::kXor};
+  return std::ranges::count(ops, root.op) > 0 && std::ranges::is_permutation(root.operands, combiner.parameters());
+}
+
 std::vector<DType> result_dtypes(const Instruction& hero) {
   std::vector<DType> dtypes;
   for (const Shape& shape : hero.shapes) dtypes.push_back(shape.dtype);

@@ -5,6 +5,9 @@
 
 namespace pumice {
 
+// Whether it only applies one commutative operation to its two parameters.
+bool is_commutative(const Computation& combiner);
+
 std::vector<DType> result_dtypes(const Instruction& hero);
 
 // As many operands as the hero has results, from `first` on.

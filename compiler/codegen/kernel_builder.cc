@@ -44,7 +44,9 @@ std::vector<Index> lane_offsets(IndexAlgebra& algebra, const Dims& dims, const V
 
 // For hooks that compute on registers alone.
 Emitter scalar_emitter() {
-  return Emitter([](Value) -> std::string { fail(Code::kInternal, "a combiner's parameter has no value"); });
+  return Emitter([](CodeBlock&, Value, const Index&) -> std::string {
+    fail(Code::kInternal, "a combiner's parameter has no value");
+  });
 }
 
 // The longest dimension once it is spread out and padded, as the kernels of these two count through it.
@@ -63,15 +65,6 @@ double padded_length(const Instruction& instruction) {
     }
   }
   return longest;
-}
-
-bool needs_wide_offsets(const Instruction& fusion, const DeviceInfo& device) {
-  const auto is_huge = [&](const Shape& shape) {
-    return shape.elements() > device.max_narrow_elements || shape.bytes() > kMostBytes;
-  };
-  return std::ranges::any_of(body_of(fusion).instructions, [&](const auto& instruction) {
-    return std::ranges::any_of(instruction->shapes, is_huge) || padded_length(*instruction) > kMostElements;
-  });
 }
 
 int64_t nested_loop_steps(const Computation& computation) {
@@ -93,6 +86,15 @@ std::vector<const Instruction*> heroes_of(const Instruction& fusion) {
   return heroes;
 }
 
+bool needs_wide_offsets(const Instruction& fusion, const DeviceInfo& device) {
+  const auto is_huge = [&](const Shape& shape) {
+    return shape.elements() > device.max_narrow_elements || shape.bytes() > kMostBytes;
+  };
+  return std::ranges::any_of(body_of(fusion).instructions, [&](const auto& instruction) {
+    return std::ranges::any_of(instruction->shapes, is_huge) || padded_length(*instruction) > kMostElements;
+  });
+}
+
 int64_t fused_cost(const Instruction& fusion) {
   int64_t cost = 0;
   for (const auto& instruction : body_of(fusion).instructions) {
@@ -112,10 +114,10 @@ struct KernelBuilder::State {
 
   Emitter emitter() {
     return Emitter(
-        [this](Value parameter) {
+        [this](CodeBlock& block, Value parameter, const Index& offset) {
           const BufferRef buffer{BufferRef::Kind::kOperand, operand_numbers.at(parameter), 0,
                                  parameter.shape().bytes()};
-          return builder.address(buffer, Access::kRead);
+          return block.load(builder.address(buffer, Access::kRead), parameter.dtype(), offset);
         },
         wide_offsets);
   }
@@ -135,15 +137,10 @@ struct KernelBuilder::State {
   }
 
   void store_update(Emitter& emitter, const Instruction& update_slice, const Index& offset) {
-    const Dims& dims = update_slice.shape().dims;
-    const Value update = update_slice.operands[1];
-    std::vector<Index> position = emitter.algebra().unflatten(offset, update.dims());
-    for (size_t d = 0; d < dims.size(); ++d) {
-      position[d] = position[d] + emitter.clamped_start(update_slice.operands[d + 2], {}, dims[d] - update.dims()[d]);
-    }
+    const Index place = emitter.updated_offset(update_slice, offset);
     // What it leaves unwritten is kept, which to the barriers is a read.
     builder.address(builder.result_buffer(0), Access::kReadWrite);
-    store(emitter, 0, emitter.algebra().flatten(position, dims), emitter.element(update, offset));
+    store(emitter, 0, place, emitter.element(update_slice.operands[1], offset));
   }
 };
 
@@ -312,18 +309,8 @@ void KernelBuilder::write_hook(std::string_view name, const ElementType& element
 void KernelBuilder::shuffle_hook(std::string_view name, const ElementType& element, std::string_view operation) {
   CodeBlock block;
   for (size_t k = 0; k < element.dtypes.size(); ++k) {
-    // A narrow float travels as the f32 that holds it.
-    const DType dtype = register_type(element.dtypes[k]) == "float" ? DType::kF32 : element.dtypes[k];
     const std::string member = field(element, "element", k);
-    const std::string_view type = words_type(byte_width(dtype));
-    const std::string own = block.declare(type, to_bits(dtype, member));
-    std::vector<std::string> words(ceil_div(byte_width(dtype), 4));
-    for (size_t w = 0; w < words.size(); ++w) {
-      const std::string word = words.size() == 1 ? own : fmt::format("{}.{}", own, "xyzw"[w]);
-      words[w] = fmt::format("{}({}, lane)", operation, word);
-    }
-    const std::string other = block.declare(type, fmt::format("{}({})", type, fmt::join(words, ", ")));
-    block.statement(fmt::format("{} = {};", member, from_bits(dtype, other)));
+    block.statement(fmt::format("{} = {};", member, block.shuffle(element.dtypes[k], member, operation, "lane")));
   }
   block.statement("return element;");
   state_->add_hook(element.name, name, fmt::format("{} element, uint lane", element.name), block);
@@ -338,7 +325,9 @@ int KernelBuilder::fastest_axis(const Values& values, const std::vector<Dims>& a
     Dims sizes = pick(values[0].dims(), axes[axis]);
     if (product(sizes) < 2) continue;
     // The first two elements along the axis, at the start of every other.
-    Emitter trial([&](Value parameter) { return std::to_string(state_->operand_numbers.at(parameter)); });
+    Emitter trial([&](CodeBlock& block, Value parameter, const Index& offset) {
+      return block.load(std::to_string(state_->operand_numbers.at(parameter)), parameter.dtype(), offset);
+    });
     for (int64_t step = 0; step < 2; ++step) {
       const std::vector<Index> digits = trial.algebra().unflatten({.constant = step}, sizes);
       std::vector<Index> position(values[0].dims().size());

@@ -17,6 +17,8 @@ namespace pumice {
 // The fusion's instructions of class kHero: none or one, but for reductions over the same shape and dimensions.
 std::vector<const Instruction*> heroes_of(const Instruction& fusion);
 
+bool needs_wide_offsets(const Instruction& fusion, const DeviceInfo& device);
+
 // The steps that the fusion's other instructions take for one element.
 int64_t fused_cost(const Instruction& fusion);
 

@@ -32,16 +32,6 @@ bool takes_any_size(Op hero) {
   return std::ranges::count(kOps, hero) > 0;
 }
 
-void check_size(const Instruction& hero) {
-  if (takes_any_size(hero.op)) return;
-  for (const Values& values : {hero.operands, hero.results()}) {
-    for (Value value : values) {
-      if (value.shape().elements() <= kMostElements) continue;
-      fail_at(hero, Code::kUnimplemented, "{} has 2^31 elements or more", to_string(value.shape()));
-    }
-  }
-}
-
 bool has_huge_scratch(const Launches& emitted) {
   return std::ranges::any_of(emitted.launches, [](const Launch& launch) {
     return std::ranges::any_of(launch.arguments, [](const BufferUse& use) {
@@ -82,12 +72,23 @@ Instruction copy_as_fusion(const Instruction& copy) {
 
 }  // namespace
 
+void check_32_bit_sizes(const Instruction& hero) {
+  for (const Values& values : {hero.operands, hero.results()}) {
+    for (Value value : values) {
+      if (value.shape().elements() <= kMostElements) continue;
+      fail_at(hero, Code::kUnimplemented, "{} has 2^31 elements or more", to_string(value.shape()));
+    }
+  }
+}
+
 Launches emit_launches(const Instruction& instruction, const DeviceInfo& device) {
   if (std::ranges::all_of(instruction.shapes, [](const Shape& shape) { return shape.bytes() == 0; })) return {};
   if (instruction.op != Op::kFusion) return emit_launches(copy_as_fusion(instruction), device);
   check_supported(*instruction.regions[0], device);
   const std::vector<const Instruction*> heroes = heroes_of(instruction);
-  for (const Instruction* hero : heroes) check_size(*hero);
+  for (const Instruction* hero : heroes) {
+    if (!takes_any_size(hero->op)) check_32_bit_sizes(*hero);
+  }
   Launches emitted = emit_fusion(instruction, device);
   if (!has_huge_scratch(emitted)) return emitted;
   if (!takes_any_size(heroes[0]->op)) fail_at(*heroes[0], Code::kUnimplemented, "it needs scratch memory past 4 GiB");

@@ -52,6 +52,9 @@ struct Launches {
   }
 };
 
+// Throws kUnimplemented for an operand or result of 2^31 elements or more.
+void check_32_bit_sizes(const Instruction& hero);
+
 // For a kFusion or a kCopy. Throws kUnimplemented, naming the operation, for what the device cannot do.
 Launches emit_launches(const Instruction& instruction, const DeviceInfo& device);
 

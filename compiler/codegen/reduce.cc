@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/codegen/kernel_builder.h"
+#include "compiler/codegen/fields.h"
 #include "compiler/codegen/templates.h"
 
 namespace pumice {
@@ -27,12 +27,6 @@ struct Reduction {
   int64_t element_bytes = 0;  // An upper bound, in shared memory.
   bool commutative = true;
 };
-
-bool is_commutative(const Computation& combiner) {
-  const Instruction& root = *combiner.returned()[0].def;
-  const auto ops = {Op::kAdd, Op::kMultiply, Op::kMaximum, Op::kMinimum, Op::kAnd, Op::kOr, Op::kXor};
-  return std::ranges::count(ops, root.op) > 0 && std::ranges::is_permutation(root.operands, combiner.parameters());
-}
 
 Reduction reduction_of(const Instruction& fusion) {
   Reduction reduction;

@@ -66,6 +66,7 @@ bool is_product(Op op) { return op == Op::kDotGeneral || op == Op::kConvolution;
 bool takes_epilogue(Op op) { return is_product(op) || op == Op::kDft || op == Op::kReduce || op == Op::kReduceWindow; }
 
 int kernel_weight(const Instruction& instruction) {
+  if (instruction.op == Op::kConcatenate) return 1 + static_cast<int>(instruction.operands.size()) / 4;
   return 1 + element_cost(instruction) / 8 + (is_elementwise(instruction.op) ? loop_steps(instruction) / 8 : 0);
 }
 

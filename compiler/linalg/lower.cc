@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/launch.h"
 #include "compiler/linalg/algorithms.h"
 #include "graph/rewrite.h"
 
@@ -120,6 +121,7 @@ Values lower(const Instruction& instruction, Builder& builder) {
 bool lower_linalg(Computation& computation) {
   return rewrite(computation, [](Instruction& instruction, Builder& builder) -> std::optional<Values> {
     if (instruction.op != Op::kLinalg || instruction.as<LinalgAttrs>().options & linalg::kAsKernel) return std::nullopt;
+    check_32_bit_sizes(instruction);  // Before its blocks are unrolled, which takes time with their number.
     return linalg::lower(instruction, builder);
   });
 }

@@ -47,6 +47,7 @@ void lower(Module& module, const DeviceInfo& device) {
       if (instruction.op == Op::kFft) return Values{lower_fft(instruction, builder, device)};
       if (is_complex_dot(instruction)) return Values{lower_complex_dot(instruction, builder)};
       if (instruction.op == Op::kDotGeneral) return widen_small_dot(instruction, builder, device);
+      if (instruction.op == Op::kConcatenate) return split_concatenate(instruction, builder);
       if (changes_width(instruction)) return Values{lower_bitcast(instruction, builder)};
       return std::nullopt;
     });

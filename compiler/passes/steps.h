@@ -33,6 +33,9 @@ Values lower_scatter(const Instruction& scatter, Builder& builder, const DeviceI
 // after 256 similar terms.
 std::optional<Values> widen_sum(const Instruction& instruction, Builder& builder);
 
+// Makes a tree of one with very many operands, so that fusion can cut it into kernels of a size that drivers take.
+std::optional<Values> split_concatenate(const Instruction& concatenate, Builder& builder);
+
 // For one computation alone.
 bool lower_convolutions(Computation& computation, const DeviceInfo& device);
 

@@ -8,8 +8,6 @@ void add(CallCost& total, const CallCost& part, double times = 1) {
   total.optimal_seconds += part.optimal_seconds * times;
 }
 
-double work_of(const CallCost& cost) { return cost.effort.flops() + cost.effort.transcendentals + cost.effort.bytes; }
-
 class CostWalker {
  public:
   CostWalker(const Plan& plan, const std::optional<PeakRates>& peak)
@@ -25,7 +23,7 @@ class CostWalker {
     for (const Thunk& child : *nested) {
       const CallCost part = cost_of(child);
       if (!chooses) add(inner, part);
-      if (chooses && work_of(part) > work_of(inner)) inner = part;
+      if (chooses && part.effort.total() > inner.effort.total()) inner = part;
     }
     add(total, inner, loop ? static_cast<double>(loop->trip_count.value_or(1)) : 1);
     return total;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/device_context.h"
+#include "runtime/event.h"
 
 namespace pumice {
 namespace {
@@ -19,8 +20,13 @@ double without_timestamp(double duration, const TimestampCost& cost) {
 }  // namespace
 
 // With the stream empty, the host's clock tells when the first recording starts.
-Profiler::Profiler(DeviceContext& context, const Plan& plan, const ProfileRequest& request)
-    : context_(context), plan_(plan), request_(request), own_nanoseconds_(plan.slots.size()) {
+Profiler::Profiler(DeviceContext& context, const Plan& plan, const ProfileRequest& request, const Region& tallies)
+    : context_(context),
+      plan_(plan),
+      request_(request),
+      own_nanoseconds_(plan.slots.size()),
+      tallies_(tallies),
+      first_tallies_(read_tallies()) {
   context_.stream.synchronize();
   profile_.span.start = profile_.span.end = now();
 }
@@ -41,6 +47,16 @@ void Profiler::time_on_host(const Thunk& thunk, const std::function<void()>& act
   action();
   const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
   own_nanoseconds_.at(thunk.slot) += taken.count();
+}
+
+std::vector<int64_t> Profiler::read_tallies() {
+  std::vector<int64_t> counts(plan_.tallied_slots.size());
+  if (counts.empty()) return counts;
+  const Outcome unread =
+      outcome_of([&] { context_.transfers.read(tallies_, reinterpret_cast<uint8_t*>(counts.data())); });
+  context_.stream.wait_for_callbacks(context_.stream.flush());  // Also for a read that failed half way.
+  if (unread) throw *unread;
+  return counts;
 }
 
 void Profiler::read_oldest() {
@@ -66,7 +82,8 @@ void Profiler::read_all() {
 void Profiler::count_executions(const Thunk& thunk, int64_t count) {
   if (thunk.slot >= 0) profile_.counters.executions[thunk.slot] = count;
   if (const auto* loop = std::get_if<WhileThunk>(&thunk.step)) {
-    const int64_t rounds = loop->trip_count ? count * std::max<int64_t>(*loop->trip_count, 0) : entries_[&loop->body()];
+    int64_t rounds = loop->rounds_per_launch ? tallied_[loop->body().slot] : entries_[&loop->body()];
+    if (loop->trip_count) rounds = count * std::max<int64_t>(*loop->trip_count, 0);
     count_executions(loop->condition(), loop->trip_count ? 0 : rounds + count);
     count_executions(loop->body(), rounds);
   } else if (const std::vector<Thunk>* nested = nested_thunks(thunk)) {
@@ -79,6 +96,11 @@ void Profiler::finish() {
   read_all();
   const size_t count = plan_.slots.size();
   Counters& counters = profile_.counters = {1, std::vector<int64_t>(count), std::vector<int64_t>(count)};
+  const std::vector<int64_t> tallies = read_tallies();
+  for (size_t k = 0; k < tallies.size(); ++k) {
+    if (const int slot = plan_.tallied_slots[k]; slot >= 0)
+      counters.executions[slot] = tallied_[slot] = tallies[k] - first_tallies_[k];
+  }
   count_executions(plan_.root, 1);
   for (size_t index = 0; index < count; ++index) {
     const Slot& slot = plan_.slots[index];

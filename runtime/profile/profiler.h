@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "runtime/executor.h"
 #include "runtime/profile/request.h"
 #include "runtime/program.h"
 
@@ -15,7 +16,7 @@ struct DeviceContext;
 // behind changes no counter.
 class Profiler {
  public:
-  Profiler(DeviceContext& context, const Plan& plan, const ProfileRequest& request);
+  Profiler(DeviceContext& context, const Plan& plan, const ProfileRequest& request, const Region& tallies);
 
   // The segment holds no Branch.
   void replay(Segment& segment, DeviceAddress table);
@@ -33,6 +34,7 @@ class Profiler {
     int64_t submitted_at;
   };
 
+  std::vector<int64_t> read_tallies();
   void read_oldest();
   void read_all();
   void count_executions(const Thunk& thunk, int64_t count);
@@ -43,6 +45,9 @@ class Profiler {
   std::deque<Replay> unread_;            // No two are of one segment.
   std::vector<double> own_nanoseconds_;  // By slot, without what is nested in it.
   std::unordered_map<const Thunk*, int64_t> entries_;
+  const Region tallies_;
+  const std::vector<int64_t> first_tallies_;
+  std::unordered_map<int, int64_t> tallied_;  // By slot, for this call.
   CallProfile profile_;
 };
 

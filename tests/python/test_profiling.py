@@ -21,7 +21,7 @@ import pumice
 from support import ROOT
 
 STANDIN = Path(pumice.library_path()).parents[1] / "tests/cuda_standin"
-SQUARE = np.eye(32, dtype=np.float32)
+SQUARE = np.eye(128, dtype=np.float32)  # Too large for its loops to be one kernel.
 
 
 def loop_and_conditional(x, rounds):
@@ -56,7 +56,7 @@ def test_a_profile_has_the_users_lines_and_counts_each_round(tmp_path):
     profile = pumice.profile(jax.jit(loop_and_conditional), SQUARE, 3)
     dot = slot_named(profile, "dot_general")
     assert (dot.category, dot.file, dot.line) == ("dot", __file__, line_of(loop_and_conditional, "@"))
-    assert (dot.flops, dot.transcendentals) == (2 * 32**3, 32**2)
+    assert (dot.flops, dot.transcendentals) == (2 * 128**3, 128**2)
     assert slot_named(profile, "tanh").charged_to == dot.index
     assert (
         time_in(profile, "entry") > time_in(profile, "while") > time_in(profile, "body") > time_in(profile, "dot") > 0
@@ -209,10 +209,10 @@ sys.path.insert(0, "tools/gpu_check")
 from pathlib import Path
 from profile_sums import check_control_flow, loop_and_conditional
 folder = Path(sys.argv[1])
-assert check_control_flow(["pumice_cuda", "vulkan"], folder, side=16)
+assert check_control_flow(["pumice_cuda", "vulkan"], folder, side=128)
 with jax.profiler.trace(folder):
     for platform in "pumice_cuda", "vulkan":
-        arguments = jax.device_put((numpy.eye(16, dtype="f"), 3), jax.devices(platform)[0])
+        arguments = jax.device_put((numpy.eye(128, dtype="f"), 3), jax.devices(platform)[0])
         loop_and_conditional(*arguments).block_until_ready()
 """
 

@@ -1,0 +1,128 @@
+#include "compiler/loop_kernel/sizing.h"
+
+#include <algorithm>
+
+#include "analysis/dataflow.h"
+
+namespace pumice {
+namespace {
+
+// The simple steps that one thread takes in the time of a launch: 2 to 3 us on a GPU, 15 us or more on a CPU.
+constexpr double kLaunchCostOnGpu = 512;
+constexpr double kLaunchCostOnCpu = 16384;
+// For one launch: tens of milliseconds, even on a small GPU.
+constexpr double kMostLaunchCost = 1 << 22;
+constexpr int64_t kFewestRounds = 4;
+constexpr double kMostCodeSize = 8000;  // Drivers' compilers take more than linear time.
+constexpr int kDeepestNest = 4;
+// Each thread of such a group can have all the registers that a GPU gives one.
+constexpr int kLargestGroup = 256;
+constexpr int kFewestSimdLanes = 8;
+
+// Doubles, since nested trip counts multiply.
+struct RoundSums {
+  double cost = 0, launches = 0, loop_steps = 0, code_size = 0;
+
+  void add(const RoundSums& other, double times = 1) {
+    cost += other.cost * times;
+    launches += other.launches * times;
+    loop_steps += other.loop_steps * times;
+    code_size += other.code_size;
+  }
+};
+
+// A launch can stop only between the outermost loop's rounds, so the length of the inner ones must be known.
+bool collect_steps(const Instruction& control, int depth, const DeviceInfo& device, LoopSizing& sizing) {
+  if (depth > kDeepestNest) return false;
+  for (const auto& region : control.regions) {
+    for (const auto& instruction : region->instructions) {
+      const Op op = instruction->op;
+      if (op == Op::kParameter || op == Op::kReturn || op == Op::kConstant || only_renames(*instruction)) continue;
+      if (op == Op::kCase || (op == Op::kWhile && instruction->as<WhileAttrs>().trip_count)) {
+        if (!collect_steps(*instruction, depth + 1, device, sizing)) return false;
+        continue;
+      }
+      std::optional<LoopStep> step =
+          op_class(op) == OpClass::kKernel ? loop_step_of(*instruction, device) : std::nullopt;
+      if (!step) return false;
+      sizing.steps.emplace(instruction.get(), std::move(*step));
+    }
+  }
+  return true;
+}
+
+RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int group_size, const DeviceInfo& device);
+
+// Of one round of a loop, or of a conditional at its dearest.
+RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
+  RoundSums sums{.cost = 1, .launches = control.op == Op::kCase ? 1.0 : 0.0, .loop_steps = 1};
+  RoundSums dearest;
+  for (const auto& region : control.regions) {
+    const RoundSums part = sums_of(*region, sizing, group_size, device);
+    sums.add(part, control.op == Op::kWhile ? 1 : 0);
+    if (control.op == Op::kWhile) continue;
+    sums.loop_steps += part.loop_steps;  // A driver may run the branches that no thread takes.
+    if (part.cost > dearest.cost) dearest = {part.cost, part.launches};
+  }
+  sums.add(dearest);
+  return sums;
+}
+
+RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
+  const auto real = [](int64_t number) { return static_cast<double>(number); };
+  RoundSums sums;
+  for (const auto& instruction : computation.instructions) {
+    if (op_class(instruction->op) == OpClass::kControl) {
+      const bool is_loop = instruction->op == Op::kWhile;
+      sums.add(region_sums(*instruction, sizing, group_size, device),
+               is_loop ? real(instruction->as<WhileAttrs>().trip_count.value()) + 1 : 1);
+    } else if (const auto step = sizing.steps.find(instruction.get()); step != sizing.steps.end()) {
+      const StepLayout layout(step->second, group_size, device);
+      sums.add({real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)});
+    }
+  }
+  return sums;
+}
+
+// A CPU driver runs a group's subgroups one after another, so more than one gains nothing.
+std::vector<int> group_sizes(const DeviceInfo& device) {
+  const bool on_cpu = device.family == KernelFamily::kCpu;
+  const int smallest = device.subgroup_size > 1 ? device.subgroup_size : on_cpu ? kFewestSimdLanes : 32;
+  std::vector<int> sizes = {1, smallest};
+  while (!on_cpu && sizes.back() * 2 <= std::min(kLargestGroup, device.max_group_size)) {
+    sizes.push_back(sizes.back() * 2);
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const DeviceInfo& device) {
+  LoopSizing sizing;
+  const std::optional<int64_t> trips = loop.as<WhileAttrs>().trip_count;
+  if (!device.wants_loop_kernels || loop.has_effects || trips == 0) return std::nullopt;
+  if (!collect_steps(loop, 0, device, sizing) || sizing.steps.empty()) return std::nullopt;
+
+  std::optional<RoundSums> best;
+  for (int group_size : group_sizes(device)) {
+    const RoundSums sums = region_sums(loop, sizing, group_size, device);
+    if (sums.code_size > kMostCodeSize || (best && sums.cost >= best->cost)) continue;
+    best = sums;
+    sizing.group_size = group_size;
+  }
+  const double launch_cost = device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
+  if (!best || best->cost > best->launches * launch_cost) return std::nullopt;
+
+  double rounds = kMostLaunchCost / best->cost;
+  if (const int64_t limit = device.quirks.max_loop_steps; limit > 0) {
+    // The other half is for moving the state in and out.
+    rounds = std::min(rounds, static_cast<double>(limit) / 2 / best->loop_steps - 1);
+  }
+  sizing.round_cost = static_cast<int64_t>(best->cost);
+  sizing.rounds = static_cast<int64_t>(rounds);
+  if (sizing.rounds < std::min(kFewestRounds, trips.value_or(kFewestRounds))) return std::nullopt;
+  sizing.rounds = std::min(sizing.rounds, trips.value_or(sizing.rounds));
+  return sizing;
+}
+
+}  // namespace pumice

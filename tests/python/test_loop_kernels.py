@@ -1,0 +1,144 @@
+"""Loops that run as one kernel: their results, in both families, and which loops they are."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import pumice
+from support import assert_matches_cpu, assert_trees_match
+
+
+def integers(*shape, seed=0):
+    return np.random.default_rng(seed).integers(-4, 5, shape, np.int32)
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def kernels_in_loops(function, *args):
+    """Of the outermost loops."""
+    profile = pumice.profile(jax.jit(function), *args)
+
+    def is_in_loop(slot):
+        parent = None if slot.parent is None else profile.slots[slot.parent]
+        return parent is not None and (parent.category == "while" or is_in_loop(parent))
+
+    return sum(slot.launches for slot in profile.slots if is_in_loop(slot))
+
+
+def assert_is_one_right_kernel(function, *args, **tolerances):
+    assert_matches_cpu(function, *args, **tolerances)
+    assert kernels_in_loops(function, *args) == 1
+
+
+def rotate(x):
+    return lax.fori_loop(0, 9, lambda i, x: (jnp.roll(x, 1) * 3 + x[::-1] + i) % 101, x)
+
+
+def running_rows(rows):
+    return lax.scan(lambda total, row: (total + row, total.sum() - row.max()), rows[0], rows, reverse=True)
+
+
+def swap(x):
+    return lax.fori_loop(0, 7, lambda _, pair: (pair[1], pair[0] + pair[1][::-1]), (x, -x))
+
+
+def collatz(n):
+    def step(state):
+        n, steps = state
+        return jnp.where(n == 1, 1, jnp.where(n & 1 == 0, n >> 1, 3 * n + 1)), steps + (n != 1)
+
+    return lax.while_loop(lambda state: jnp.any(state[0] != 1), step, (abs(n) + 1, jnp.zeros_like(n)))
+
+
+def prefix_sums(x):
+    return lax.fori_loop(-2, len(x) + 2, lambda i, x: x.at[i].add(x[i - 1]), x)
+
+
+def take_out_largest(x):
+    return lax.scan(lambda x, _: (x.at[x.argmax()].set(-9), x.argmax()), x, length=6)
+
+
+def branches(x):
+    def step(i, x):
+        inner = [lambda x: x[::-1], lambda x: lax.fori_loop(0, 3, lambda j, x: jnp.roll(x, 1) + j, x), lambda x: x]
+        return lax.cond(x.sum() % 2 == 0, lambda x: lax.switch(i % 5 - 1, inner, x), lambda x: x.at[0].add(1), x)
+
+    return lax.fori_loop(0, 11, step, x)
+
+
+@pytest.mark.parametrize("size", [1, 3, 20, 70])
+@pytest.mark.parametrize("loop", [rotate, swap, collatz, prefix_sums, take_out_largest, branches])
+def test_vectors(family, loop, size):
+    assert_is_one_right_kernel(loop, integers(size))
+
+
+@pytest.mark.parametrize("shape", [(5, 2), (6, 64), (4, 3, 100)])
+def test_scans_stack_their_results(family, shape):
+    assert_is_one_right_kernel(running_rows, integers(*shape))
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (1, 50, 1), (3, 33, 2), (32, 32, 1), (9, 5, 11)])
+def test_products(family, m, k, n):
+    def loop(a, b):
+        return lax.fori_loop(0, 5, lambda _, c: c + jnp.tanh(jnp.matmul(a + c.mean(), b, precision="float32")), a @ b)
+
+    assert_is_one_right_kernel(loop, floats(m, k) / 8, floats(k, n, seed=1) / 8, atol=1e-4 + 2e-3 * (k > 1))
+
+
+@pytest.mark.parametrize(
+    "dtype", [jnp.bool_, jnp.int8, jnp.uint16, jnp.bfloat16, jnp.complex64, jnp.int64, jnp.float64]
+)
+def test_types(family, dtype):
+    def loop(x):
+        return lax.scan(lambda x, _: (x.T + x.max(0) * x[1], x.sum(1, dtype=dtype)), x, length=2)
+
+    with jax.enable_x64(True):
+        assert_is_one_right_kernel(loop, (integers(6, 6) > 2).astype(dtype))
+
+
+def test_a_state_too_large_for_shared_memory_stays_in_its_buffer(family):
+    def loop(table):
+        return lax.fori_loop(
+            1, 400, lambda i, t: lax.dynamic_update_slice(t, t[i - 1, None, 3:40] + i, (i, i % 5)), table
+        )
+
+    assert_is_one_right_kernel(loop, integers(400, 50))
+
+
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_a_loop_goes_on_over_many_launches(is_counted):
+    rounds = 1_000_003
+
+    def loop(count):
+        return lax.fori_loop(0, rounds if is_counted else count, lambda i, pair: (pair[1], pair[0] + i), (0, 0))
+
+    assert_is_one_right_kernel(loop, rounds)
+
+
+def test_large_loops_keep_their_launches():
+    assert kernels_in_loops(lambda x: lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x @ x), x), floats(256, 256)) > 1
+
+
+def test_a_profile_counts_rounds_and_branches_in_each_call(tmp_path):
+    def loop(x, rounds):
+        return lax.fori_loop(0, rounds, lambda i, x: lax.cond(i % 3 == 0, jnp.sin, jnp.cos, x @ x), x)
+
+    jitted, x = jax.jit(loop), floats(4, 4)
+    plain = jitted(x, 10)
+    for rounds, branch_counts in (10, [6, 4]), (0, [0, 0]):
+        profile = pumice.profile(jitted, x, rounds)
+        named = {slot.name.split(".")[0]: slot for slot in profile.slots}
+        profile.save(tmp_path / "profile.json")
+        executions = json.loads((tmp_path / "profile.json").read_text())["executions"]
+        counts = {name: executions[slot.index] for name, slot in named.items()}
+        assert (counts["condition"], counts["body"], counts["dot_general"]) == (rounds + 1, rounds, rounds)
+        assert [counts["cosine"], counts["sine"]] == branch_counts
+        assert named["sine"].charged_to == named["dot_general"].index
+        assert profile.counters[named["dot_general"].index] > 0
+    assert_trees_match(jitted(x, 10), plain)
