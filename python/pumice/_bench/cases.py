@@ -1,5 +1,6 @@
 """The benchmark's workloads. They are plain JAX, and their data comes from a seeded generator on the host."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.experimental.ode import odeint
 
 from pumice._arrays import TensorType
 from pumice._bench import gpt2_model as gpt2
+from pumice._bench import models
 
 # The tolerances of matmuls. At the default precision a card may cut f32 factors to tf32, which has f16's ten bits.
 MATMUL_TYPES = {"f32": (jnp.float32, 3e-3), "f16": (jnp.float16, 3e-3), "bf16": (jnp.bfloat16, 1e-2)}
@@ -149,6 +152,40 @@ def while_loop(scale: Scale) -> Workload:
     return Workload(f"Collatz of {count}", collatz, (1 + integers(10_000, count),))
 
 
+def convnet(function: Callable[..., Any], scale: Scale) -> Workload:
+    side, widths = min(max(scale.side // 32, 8), 128), (3, 32, 32, 64, 64, 128, 128)
+    filters = [normal(3, 3, a, b, seed=a + b) / (9 * a) ** 0.5 for a, b in itertools.pairwise(widths)]
+    return Workload(f"8 images of {side}x{side}", function, (filters, normal(8, side, side, 3)), tolerance=1e-2)
+
+
+def stencil(scale: Scale) -> Workload:
+    side, steps = scale.side, 8
+    return Workload(f"{steps} steps of {side}x{side}", partial(models.heat, steps=steps), (normal(side, side),))
+
+
+def n_body(scale: Scale) -> Workload:
+    count = 2 * scale.side
+    args = (normal(count, 3), normal(count, 3, seed=1), abs(normal(count, seed=2)) / count)
+    return Workload(f"{count} bodies", models.gravity_step, args)
+
+
+def ode(scale: Scale) -> Workload:
+    def solve(start: Array, times: Array) -> Any:
+        with jax.default_matmul_precision("float32"):
+            return odeint(models.predators, start, times, rtol=1e-5, atol=1e-5)
+
+    times = np.linspace(0, scale.side / 32, 16, dtype=np.float32)
+    return Workload(f"up to time {times[-1]:g}", solve, (np.float32([1, 1]), times), tolerance=1e-2)
+
+
+def nuts(scale: Scale) -> Workload:
+    draws, size = scale.side // 32, 10
+    factor = normal(size, size) / size**0.5
+    uniforms = np.random.default_rng(0).random((draws, 2**models.NUTS_DEPTH + 2 * models.NUTS_DEPTH), np.float32)
+    args = (factor @ factor.T + np.eye(size, dtype=np.float32) / 4, normal(draws, size, seed=1), uniforms)
+    return Workload(f"{draws} draws of {size}", models.nuts, args, tolerance=1e-3)
+
+
 def eager(_: Scale) -> Workload:
     return Workload("add 8 floats", jnp.add, (normal(8), normal(8, seed=1)), tolerance=0, eager=True)
 
@@ -197,6 +234,12 @@ CASES: dict[str, Callable[[Scale], Workload]] = {
     "scatter": scatter,
     "scan": scan,
     "while": while_loop,
+    "convnet": partial(convnet, models.convnet),
+    "convnet_train": partial(convnet, models.convnet_gradient),
+    "stencil": stencil,
+    "n_body": n_body,
+    "ode": ode,
+    "nuts": nuts,
     "eager": eager,
     "gpt2_token": gpt2_token,
     "gpt2_train": gpt2_train,

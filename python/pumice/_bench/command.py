@@ -62,7 +62,7 @@ def _merge(options: argparse.Namespace) -> None:
     _save(results, options)
     for number, run in enumerate(results.runs, 1):
         _print([f"Run #{number}", *table.heading(run), *table.memory_lines(run.memory), "", table.header(run)])
-        _print([*(line for case in run.cases for line in table.case_lines(run, case)), ""])
+        _print([*(line for case in run.cases for line in table.case_lines(run, case)), *table.mean_lines(run), ""])
     if len(results.runs) > 1:
         print(_tables.as_text([], [table.across_runs(results)]).lstrip())
 
@@ -102,6 +102,7 @@ def _measure(options: argparse.Namespace, scope: contextlib.ExitStack, show: Cal
         run.cases.append(suite.measure(case))
         _save(Results([run]), options)
         _print(table.case_lines(run, run.cases[-1]))
+    _print(table.mean_lines(run))
     if failures := run.failures + (len(problems) if asked else 0):
         raise PumiceError(f"{failures} failure(s), marked FAILED above")
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pumice import _stored
 
+IREE = "iree"  # A peer that is no platform of JAX's.
+
 
 @dataclass
 class Device:
@@ -24,6 +26,11 @@ class Timing:
     compile_seconds: float | None = None
     first_call_seconds: float | None = None
     samples: list[float] = field(default_factory=list)
+
+    @property
+    def is_failure(self) -> bool:
+        """IREE lacks many operations, which says nothing of this machine or of Pumice."""
+        return bool(self.error) and self.device.partition(":")[0] != IREE
 
     @property
     def median(self) -> float:
@@ -77,7 +84,12 @@ class Run:
     @property
     def failures(self) -> int:
         timings = [timing for case in self.cases for timing in case.timings]
-        return sum(bool(entry.error) for entry in self.memory) + sum(bool(timing.error) for timing in timings)
+        return sum(bool(entry.error) for entry in self.memory) + sum(timing.is_failure for timing in timings)
+
+    def speeds(self, device: str, peer: str) -> dict[str, float]:
+        """The peer's median over the device's, for each case that both have run."""
+        medians = ((case.name, case.median(device), case.median(peer)) for case in self.cases)
+        return {name: theirs / ours for name, ours, theirs in medians if ours and theirs}
 
 
 @dataclass

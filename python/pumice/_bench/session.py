@@ -100,9 +100,12 @@ class Session:
         self.workload = cases.CASES[case](cases.SCALES[scale]) if isinstance(case, str) else case.workload()
         return self.workload.label, self.workload.flops
 
+    def make_runner(self) -> Any:
+        return Runner(self.workload, self.device)
+
     def prepare(self) -> tuple[float | None, float]:
         """The seconds of compiling, and of the first call, in which drivers finish compiling."""
-        self.runner = Runner(self.workload, self.device)
+        self.runner = self.make_runner()
         return self.runner.compile_seconds, self.runner.time(1)
 
     def save_result(self, file: Path) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pumice._bench.cases import UserProgram
-from pumice._bench.results import Case, Device, Memory, Timing
+from pumice._bench.results import IREE, Case, Device, Memory, Timing
 from pumice._bench.worker import Worker, WorkerError
 from pumice._platforms import PLATFORMS
 
 SAMPLE_SECONDS = 0.05  # A sample is the mean of as many calls as fill this time.
 OWN_PLATFORMS = [platform.name for platform in PLATFORMS]
-ALL_PLATFORMS = [*OWN_PLATFORMS, "cuda", "rocm", "cpu"]
+ALL_PLATFORMS = [*OWN_PLATFORMS, "cuda", "rocm", IREE, "cpu"]
 
 
 class Trial:
@@ -111,7 +111,7 @@ class Suite:
 
     def _save_reference(self, trial: Trial, case: str | UserProgram, file: Path) -> Worker:
         """The CPU comes first, since it does not round factors to tf32."""
-        peers = [worker for worker in trial.workers if worker.platform not in OWN_PLATFORMS]
+        peers = [worker for worker in trial.workers if worker.platform not in (*OWN_PLATFORMS, IREE)]
         for peer in sorted(peers, key=lambda worker: worker is not self.cpu):
             if trial.at_once([peer], "save_result", file):
                 return peer

@@ -1,5 +1,7 @@
 """The benchmark's text. Columns have fixed widths, so that each case is printed as soon as it is measured."""
 
+import itertools
+import statistics
 from collections.abc import Iterator
 
 from pumice._bench.results import Case, Memory, Results, Run
@@ -40,7 +42,7 @@ def case_lines(run: Run, case: Case) -> Iterator[str]:
     for timing in case.timings:
         name, label = (case.name, case.label) if timing is case.timings[0] else ("", "")
         if timing.error:
-            yield _row(name, label, timing.device, [f"FAILED: {timing.error}"])
+            yield _row(name, label, timing.device, [f"{'FAILED' if timing.is_failure else 'left out'}: {timing.error}"])
             continue
         theirs = [None if timing.device in peers else case.median(peer) for peer in peers]
         numbers = [duration(timing.median), f"{timing.spread:.0%}"]
@@ -48,6 +50,13 @@ def case_lines(run: Run, case: Case) -> Iterator[str]:
         numbers.append(figure(case.flops / timing.median / 1e9) if case.flops else "")
         numbers += [duration(time) if time else "" for time in (timing.compile_seconds, timing.first_call_seconds)]
         yield _row(name, label, timing.device, numbers)
+
+
+def mean_lines(run: Run) -> Iterator[str]:
+    for device, peer in itertools.product((each.name for each in run.devices if each.is_pumice), _peers(run)):
+        if len(speeds := run.speeds(device, peer)) > 1:
+            mean, worst = statistics.geometric_mean(speeds.values()), min(speeds, key=speeds.__getitem__)
+            yield f"{device} vs {peer}: {figure(mean)}x in the geometric mean of {len(speeds)} cases; least in {worst}, {figure(speeds[worst])}x"
 
 
 def across_runs(results: Results) -> Table:

@@ -8,17 +8,29 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+from pumice._bench.results import IREE
+
 
 class WorkerError(Exception):
     pass
 
 
-def _serve(connection: Connection, index: int, variables: dict[str, str]) -> None:
+def _open_session(platform: str, index: int) -> Any:
+    """Imports late: JAX reads its variables on import, and IREE may not be installed."""
+    if platform == IREE:
+        from pumice._bench.iree_session import IreeSession
+
+        return IreeSession(index)
+    from pumice._bench.session import Session
+
+    return Session(index)
+
+
+def _serve(connection: Connection, platform: str, index: int, variables: dict[str, str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends this process.
     os.environ.update(variables)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The platforms share a card.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from pumice._bench.session import Session  # JAX reads the variables on import.
 
     session = None
     while True:
@@ -27,7 +39,7 @@ def _serve(connection: Connection, index: int, variables: dict[str, str]) -> Non
         except (EOFError, OSError):
             return
         try:
-            session = session or Session(index)
+            session = session or _open_session(platform, index)
             connection.send((getattr(session, method)(*args), None))
         except Exception as error:
             lines = str(error).splitlines()
@@ -81,12 +93,14 @@ class Worker:
     def _start(self) -> None:
         # Pumice and the drivers keep compiled kernels under XDG_CACHE_HOME. With it empty, compile times are whole.
         variables = {
-            "JAX_PLATFORMS": self.platform,
+            "JAX_PLATFORMS": "cpu" if self.platform == IREE else self.platform,
             "XDG_CACHE_HOME": str(self._scratch / self.name),
             "JAX_ENABLE_COMPILATION_CACHE": "0",
         }
         context = multiprocessing.get_context("spawn")
         self._connection, other_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(other_end, self.index, variables), daemon=True)
+        self._process = context.Process(
+            target=_serve, args=(other_end, self.platform, self.index, variables), daemon=True
+        )
         self._process.start()
         other_end.close()
