@@ -25,8 +25,7 @@ struct Allocation {
   enum class Kind : uint8_t {
     kParameter,     // The caller's. Written only where it is donated.
     kResult,        // Made for each call and handed to the caller. It may hold temporaries first.
-    kConstant,      // Filled once for each device. Only Plan::tallies and the counter of pumice.next_count are ever
-                    // written.
+    kConstant,      // Filled once for each device. Only loop kernels and pumice.next_count ever write to one.
     kDeviceNumber,  // A constant i32: which of the program's devices this is.
     kArena,         // Temporaries. Its contents mean nothing between calls.
   };
@@ -101,10 +100,11 @@ struct WhileThunk {
   Slice predicate;           // One byte, valid after the condition.
   // Where it is known, the body runs this often and the condition never.
   std::optional<int64_t> trip_count;
-  // Of a loop that is one kernel: the most rounds that a launch takes. That launch is all of the body where the trip
-  // count is known, and else all of the condition.
-  std::optional<int64_t> rounds_per_launch;
+  bool rarely_runs = false;  // So queuing rounds ahead of the predicate would only waste them.
 
+  // A loop that is one kernel has an empty condition and the first launch as its body. A third part, a loop itself, has
+  // the launches that resume it.
+  bool is_one_kernel() const;
   const Thunk& condition() const;
   const Thunk& body() const;
 };
@@ -139,6 +139,7 @@ struct Thunk {
   int slot = -1;  // The profile counter of its instruction or computation.
 };
 
+inline bool WhileThunk::is_one_kernel() const { return parts.size() == 3; }
 inline const Thunk& WhileThunk::condition() const { return parts[0]; }
 inline const Thunk& WhileThunk::body() const { return parts[1]; }
 

@@ -11,6 +11,8 @@ namespace {
 
 void count_launches(const Thunk& thunk, int slot, std::vector<Slot>& slots) {
   if (thunk.slot >= 0) slot = thunk.slot;
+  const auto* loop = std::get_if<WhileThunk>(&thunk.step);
+  if (loop && loop->is_one_kernel()) return count_launches(loop->body(), slot, slots);
   const std::vector<Thunk>* nested = nested_thunks(thunk);
   if (!nested) {
     slots[slot].launches += std::holds_alternative<LaunchThunk>(thunk.step);
@@ -27,7 +29,7 @@ Effort absorb_regions(const Instruction& control, int main, std::vector<Slot>& s
     Effort effort;
     for (const auto& instruction : region->instructions) {
       if (runs_regions(*instruction)) {
-        const int64_t trips = instruction->op == Op::kWhile ? instruction->as<WhileAttrs>().trip_count.value() : 1;
+        const int64_t trips = instruction->op == Op::kWhile ? instruction->as<WhileAttrs>().trip_count.value_or(1) : 1;
         effort.add(absorb_regions(*instruction, main, slots), static_cast<double>(trips));
       }
       if (op_class(instruction->op) == OpClass::kKernel) effort.add(effort_of(*instruction));

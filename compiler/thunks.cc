@@ -50,10 +50,7 @@ class ThunkBuilder {
     WhileThunk thunk{{}, buffers_.slices.at(condition.returned()[0]), loop.as<WhileAttrs>().trip_count};
     if (std::optional<LoopKernel> whole = emit_loop_kernel(loop, buffers_, device_)) {
       loop_kernels_.insert(&loop);
-      thunk.rounds_per_launch = whole->rounds;
-      for (const auto& region : loop.regions) thunk.parts.push_back({SequenceThunk{}, region->slot});
-      std::get<SequenceThunk>(thunk.parts[thunk.trip_count ? 1 : 0].step)
-          .children.push_back({bind(std::move(*whole)), main_slot_of(loop)});
+      thunk.parts = parts_for(loop, std::move(*whole));
       return thunk;
     }
     // A condition that never runs needs no kernels.
@@ -103,11 +100,31 @@ class ThunkBuilder {
     return thunk;
   }
 
-  LaunchThunk bind(LoopKernel loop) {
-    const std::string* text = &*launches_.texts.insert(std::move(loop.kernel.text)).first;
-    loop.launch.kernel = kernel_number(loop.kernel, text);
-    if (!loop.tallied.empty()) loop.launch.arguments[0].slice = add_tallies(loop.tallied);
-    return std::move(loop.launch);
+  std::vector<Thunk> parts_for(const Instruction& loop, LoopKernel whole) {
+    LaunchThunk& launch = whole.launch;
+    launch.kernel = kernel_number(whole.kernel, &*launches_.texts.insert(std::move(whole.kernel.text)).first);
+    WhileThunk resuming{.trip_count = whole.launches, .rarely_runs = true};
+    if (resuming.trip_count) --*resuming.trip_count;
+    for (Argument& argument : launch.arguments) {
+      if (argument.slice == kTalliesToCome) argument.slice = add_tallies(whole.tallied);
+      if (argument.slice != kPauseAreaToCome) continue;
+      argument.slice = pause_area(whole.pause_bytes);
+      resuming.predicate = {argument.slice.allocation, 0, 1};
+    }
+    const auto only = [&, slot = main_slot_of(loop)] { return SequenceThunk{{Thunk{launch, slot}}}; };
+    std::vector<Thunk> parts = {{SequenceThunk{}, loop.regions[0]->slot}, {only(), loop.regions[1]->slot}};
+    launch.parameters[kResumesParameter] = 1;
+    resuming.parts = {{SequenceThunk{}}, {only()}};
+    parts.push_back({std::move(resuming), loop.origin.slot});
+    return parts;
+  }
+
+  // A loop ends before the next thunk starts, so all can share one.
+  Slice pause_area(int64_t bytes) {
+    if (!pause_area_) pause_area_ = lasting_zeros(0).allocation;
+    Allocation& allocation = buffers_.allocations[*pause_area_];
+    allocation.contents.resize(allocation.bytes = std::max(allocation.bytes, bytes));
+    return {*pause_area_, 0, bytes};
   }
 
   Slice add_tallies(const std::vector<const Computation*>& computations) {
@@ -154,6 +171,7 @@ class ThunkBuilder {
   Plan& plan_;
   std::unordered_set<const Instruction*> loop_kernels_;
   std::optional<Slice> counter_;
+  std::optional<int> pause_area_;
   int last_kernel_ = -1;
   int64_t exchanges_ = 0;
   std::map<std::pair<int, const std::string*>, int> kernel_numbers_;

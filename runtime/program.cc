@@ -107,9 +107,12 @@ class ProgramBuilder {
   }
 
   void add(const WhileThunk& loop, Steps& steps) {
-    if (loop.trip_count) {
-      return add_counted(lower(loop.body()), ceil_div(*loop.trip_count, loop.rounds_per_launch.value_or(1)), steps);
+    if (loop.is_one_kernel()) {
+      append(loop.body(), steps);
+      return append(loop.parts.back(), steps);
     }
+    if (loop.trip_count == 0) return;
+    if (loop.trip_count) return add_counted(lower(loop.body()), *loop.trip_count, steps);
     append(loop.condition(), steps);
     std::vector<Steps> round_or_nothing(2);
     append(loop.body(), round_or_nothing[0]);
@@ -118,7 +121,7 @@ class ProgramBuilder {
     if (round && limits_.records_loops) {
       std::get<Branch>(round->commands[0].step).repeats = true;
       join(std::move(*round), steps);
-    } else if (round && !loop.rounds_per_launch) {  // A loop kernel mostly ends in its first launch.
+    } else if (round && !loop.rarely_runs) {
       const int64_t rounds = std::min(copies_that_fit(*round, kPredicatedBatchCommands), kMaxRoundsPerBatch);
       steps.push_back({BatchedLoop{loop.predicate, repeated(*round, rounds)}});
     } else {

@@ -31,19 +31,16 @@ std::optional<std::string> in_terms_of_thread(const IndexAlgebra& algebra, const
   return sum;
 }
 
+std::string store_statement(CodeBlock& block, const std::string& address, DType dtype, const Index& offset,
+                            const std::string& value) {
+  return fmt::format("store{}({}, {}, {});", byte_width(dtype) * 8, address, block.text(offset), to_bits(dtype, value));
+}
+
 int64_t bytes_in_shared(const LoopArray& array) {
   return round_up(array.elements * std::max(byte_width(array.dtype), 4), 16);
 }
 
 }  // namespace
-
-bool conflict(const ArrayTouch& a, const ArrayTouch& b) {
-  if (!(a.writes || b.writes) || a.array->home == Home::kRegisters) return false;
-  if (a.array == b.array) return !a.pattern || a.pattern != b.pattern;
-  const Slice &x = a.array->slice, &y = b.array->slice;
-  return a.array->home == Home::kMemory && b.array->home == Home::kMemory && x.allocation == y.allocation &&
-         x.offset < y.offset + y.bytes && y.offset < x.offset + x.bytes;
-}
 
 std::string counted_loop(std::string_view counter, int64_t count, std::string_view body) {
   return fmt::format(
@@ -134,12 +131,6 @@ std::string LoopArrays::read(CodeBlock& block, LoopArray& array, const Index& of
   return block.load(address(array.slice, Access::kRead), array.dtype, offset);
 }
 
-std::string LoopArrays::store_statement(CodeBlock& block, const LoopArray& array, const Index& offset,
-                                        const std::string& value) {
-  return fmt::format("store{}({}, {}, {});", byte_width(array.dtype) * 8, address(array.slice, Access::kReadWrite),
-                     block.text(offset), to_bits(array.dtype, value));
-}
-
 void LoopArrays::write(CodeBlock& block, LoopArray& array, const Index& offset, const std::string& value,
                        const std::string& condition, const std::optional<Dims>& pattern) {
   const std::optional<int64_t> turn = note_touch(block, array, offset, true, pattern);
@@ -147,39 +138,53 @@ void LoopArrays::write(CodeBlock& block, LoopArray& array, const Index& offset, 
   switch (array.home) {
     case Home::kRegisters: statement = fmt::format("{}_{} = {};", array.name, turn.value(), value); break;
     case Home::kShared: statement = fmt::format("{}[{}] = {};", array.name, block.text(offset), value); break;
-    case Home::kMemory: statement = store_statement(block, array, offset, value);
+    case Home::kMemory:
+      statement = store_statement(block, address(array.slice, Access::kReadWrite), array.dtype, offset, value);
   }
   block.statement(condition.empty() ? statement : fmt::format("if ({}) {}", condition, statement));
+}
+
+std::string LoopArrays::move(const LoopArray& array, bool inwards, const std::string& address, int64_t first) {
+  CodeBlock block;
+  const bool in_registers = array.home == Home::kRegisters;
+  for (int64_t k = 0; k < (in_registers ? turns_of(array) : 1); ++k) {
+    const Index wanted =
+        thread(block) + (in_registers ? Index{.constant = k} : turn(block, turns_of(array))) * group_size_;
+    const Index offset = array.elements == 1 ? Index{} : block.algebra().confine(wanted, array.elements);
+    const std::string home =
+        in_registers ? fmt::format("{}_{}", array.name, k) : fmt::format("{}[{}]", array.name, block.text(offset));
+    const std::string is_own = fmt::format("if ({} < {}u) ", block.text(wanted), array.elements);
+    if (inwards) {
+      const std::string value = block.load(address, array.dtype, offset + first);
+      block.statement(fmt::format("{}{} = {};", in_registers ? "" : is_own, home, value));
+    } else {
+      const std::string value = block.declare(register_type(array.dtype), home);
+      block.statement(is_own + store_statement(block, address, array.dtype, offset + first, value));
+    }
+  }
+  return in_registers ? in_braces(block) : counted_loop("turn", turns_of(array), block.finish());
 }
 
 std::string LoopArrays::move_state(bool inwards) {
   std::string text;
   for (const LoopArray& array : arrays_) {
     if (!array.is_state || array.home == Home::kMemory) continue;
-    CodeBlock block;
-    const bool in_registers = array.home == Home::kRegisters;
-    for (int64_t k = 0; k < (in_registers ? turns_of(array) : 1); ++k) {
-      const Index wanted =
-          thread(block) + (in_registers ? Index{.constant = k} : turn(block, turns_of(array))) * group_size_;
-      const Index offset = array.elements == 1 ? Index{} : block.algebra().confine(wanted, array.elements);
-      const std::string home =
-          in_registers ? fmt::format("{}_{}", array.name, k) : fmt::format("{}[{}]", array.name, block.text(offset));
-      const std::string is_own = fmt::format("if ({} < {}u) ", block.text(wanted), array.elements);
-      if (inwards) {
-        const std::string value = block.load(address(array.slice, Access::kReadWrite), array.dtype, offset);
-        block.statement(fmt::format("{}{} = {};", in_registers ? "" : is_own, home, value));
-      } else {
-        block.statement(is_own +
-                        store_statement(block, array, offset, block.declare(register_type(array.dtype), home)));
-      }
-    }
-    text += in_registers ? in_braces(block) : counted_loop("turn", turns_of(array), block.finish());
+    text += move(array, inwards, address(array.slice, Access::kReadWrite), 0);
   }
   return text;
 }
 
-std::string LoopArrays::load_state() { return move_state(true); }
-std::string LoopArrays::store_state() { return move_state(false); }
+std::string LoopArrays::move_all(bool inwards, const std::string& area, int64_t& area_bytes) {
+  constexpr int64_t kAlignment = 16;
+  std::string text;
+  area_bytes = kAlignment;
+  for (const LoopArray& array : arrays_) {
+    if (array.home == Home::kMemory) continue;
+    text += move(array, inwards, area, area_bytes / byte_width(array.dtype));
+    area_bytes += round_up(array.slice.bytes, kAlignment);
+  }
+  return text;
+}
 
 std::string LoopArrays::address(const Slice& slice, Access access) {
   auto argument = std::ranges::find(arguments_, slice, &Argument::slice);

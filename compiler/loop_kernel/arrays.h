@@ -37,9 +37,6 @@ struct ArrayTouch {
   auto operator<=>(const ArrayTouch&) const = default;
 };
 
-// Whether a barrier must part the two.
-bool conflict(const ArrayTouch& a, const ArrayTouch& b);
-
 class LoopArrays {
  public:
   LoopArrays(int group_size, const DeviceInfo& device) : group_size_(group_size), device_(device) {}
@@ -59,8 +56,9 @@ class LoopArrays {
   std::vector<ArrayTouch> take_touches() { return std::exchange(touches_, {}); }
 
   // Statements that move the state from its buffers to its homes, or back.
-  std::string load_state();
-  std::string store_state();
+  std::string move_state(bool inwards);
+  // The same for all that the group holds, and `area`, which has a header of 16 bytes. It grows to fit them.
+  std::string move_all(bool inwards, const std::string& area, int64_t& area_bytes);
 
   std::string address(const Slice& slice, Access access);
   const std::vector<Argument>& arguments() const { return arguments_; }
@@ -74,8 +72,7 @@ class LoopArrays {
   std::optional<int64_t> note_touch(CodeBlock& block, LoopArray& array, const Index& offset, bool writes,
                                     std::optional<Dims> pattern);
   std::optional<std::string> load_once(CodeBlock& block, const LoopArray& array, const Index& offset);
-  std::string store_statement(CodeBlock& block, const LoopArray& array, const Index& offset, const std::string& value);
-  std::string move_state(bool inwards);
+  std::string move(const LoopArray& array, bool inwards, const std::string& address, int64_t first);
   int64_t turns_of(const LoopArray& array) const { return ceil_div(array.elements, group_size_); }
 
   const int group_size_;

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/codegen/maths_library.h"
+#include "compiler/loop_kernel/barriers.h"
 #include "compiler/loop_kernel/sizing.h"
 #include "compiler/loop_kernel/step_writer.h"
 
@@ -14,7 +14,14 @@ namespace {
 
 // LaunchThunk::work counts the steps of a compute unit that is full, and one thread is far slower.
 constexpr int64_t kWorkPerThreadStep = 64;
-constexpr Slice kTalliesToCome{.allocation = -1};
+
+// Loops that can stop are numbered from 1, outer ones first. The kernel's variable `skipping` is 0 while it works. It
+// is a loop's number on the way to resuming there, and that plus kStopped on the way out.
+constexpr int kStopped = 1 << 30;
+
+std::string under(std::string_view condition, std::string_view statements) {
+  return statements.empty() ? "" : fmt::format("if ({}) {{\n{}}}\n", condition, statements);
+}
 
 class LoopWriter {
  public:
@@ -24,48 +31,65 @@ class LoopWriter {
 
   std::optional<LoopKernel> write() && {
     write_loop(loop_);
-    if (shared_bytes_ > device_.shared_bytes) return std::nullopt;
+    if (draft_.shared_bytes > device_.shared_bytes) return std::nullopt;
     for (Value state : loop_.results()) {
       if (state.shape().bytes() > 0) array_of(state).is_state = true;
     }
-    if (!is_counted()) array_of(loop_.regions[0]->returned()[0]).is_state = true;
-    arrays_.settle(device_.shared_bytes - shared_bytes_);
-    if (sizing_.group_size > 1) place_barriers(loop_, {});
-    if (!tallied_.empty()) arrays_.address(kTalliesToCome, Access::kReadWrite);
+    arrays_.settle(device_.shared_bytes - draft_.shared_bytes);
+    if (sizing_.group_size > 1) barriers_ = place_barriers(loop_, draft_.touches);
 
+    draft_ = {};
     std::string text = kernel_text();
     text = maths_functions_for(text) + text;
     const LaunchThunk launch{.groups = 1,
                              .arguments = arrays_.arguments(),
-                             .parameters = {static_cast<uint32_t>(sizing_.rounds)},
-                             .work = sizing_.rounds * sizing_.round_cost * kWorkPerThreadStep};
-    return LoopKernel{{"while", sizing_.group_size, std::move(text)}, launch, sizing_.rounds, std::move(tallied_)};
+                             .parameters = {static_cast<uint32_t>(sizing_.budget)},
+                             .work = sizing_.launch_cost * kWorkPerThreadStep};
+    return LoopKernel{
+        {"while", sizing_.group_size, std::move(text)}, launch, sizing_.launches, pause_bytes_, draft_.tallied};
   }
 
  private:
-  using Touches = std::set<ArrayTouch>;
+  // What one writing of the loop leaves besides its text.
+  struct Draft {
+    StepTouches touches;
+    std::vector<const Computation*> tallied;
+    std::string shared_declarations;
+    int64_t shared_bytes = 0;
+    int names = 0;
+    int stopping_loops = 0;
+  };
 
-  bool is_counted() const { return loop_.as<WhileAttrs>().trip_count.has_value(); }
   LoopArray& array_of(Value value) { return arrays_.at(buffers_.slices.at(value), value.shape()); }
 
   std::string kernel_text() {
-    shared_declarations_.clear();
-    tallied_.clear();
-    names_ = 0;
-    const std::string_view barrier = sizing_.group_size > 1 ? "group_memory_barrier();\n" : "";
-    std::string body = arrays_.load_state();
-    body.append(barrier).append(write_loop(loop_)).append(barrier).append(arrays_.store_state());
-    std::string tallies;
-    for (size_t k = 0; k < tallied_.size(); ++k) {
-      tallies += fmt::format("uint tally{} = 0u;\n", k);
-      body += fmt::format(
-          "if (thread == 0u) {{\n  uvec2 sum = load64(b0, {0}u);\n"
-          "  store64(b0, {0}u, uvec2(sum.x + tally{0}, sum.y + uint(sum.x + tally{0} < sum.x)));\n}}\n",
-          k);
+    std::string start = arrays_.move_state(true), end = arrays_.move_state(false);
+    if (!sizing_.charges.empty()) add_pauses(start, end);
+    const std::string rounds = write_loop(loop_);
+    for (size_t k = 0; k < draft_.tallied.size(); ++k) {
+      start += fmt::format("uint tally{} = 0u;\n", k);
+      end += fmt::format(
+          "if (thread == 0u) {{\n  uvec2 sum = load64({1}, {0}u);\n"
+          "  store64({1}, {0}u, uvec2(sum.x + tally{0}, sum.y + uint(sum.x + tally{0} < sum.x)));\n}}\n",
+          k, arrays_.address(kTalliesToCome, Access::kReadWrite));
     }
-    return fmt::format("#define Offset uint\n{}{}{}\nKERNEL_ENTRY {{\nuint thread = THREAD_INDEX;\n{}{}{}}}\n",
+    const std::string_view barrier = sizing_.group_size > 1 ? "group_memory_barrier();\n" : "";
+    return fmt::format("#define Offset uint\n{}{}{}\nKERNEL_ENTRY {{\nuint thread = THREAD_INDEX;\n{}{}{}{}{}{}}}\n",
                        shares_through_memory() ? "#define ALL_ACCESSES_COHERENT\n" : "", arrays_.shared_declarations(),
-                       shared_declarations_, arrays_.local_declarations(), tallies, body);
+                       draft_.shared_declarations, arrays_.local_declarations(), start, barrier, rounds, barrier, end);
+  }
+
+  void add_pauses(std::string& start, std::string& end) {
+    const std::string area = arrays_.address(kPauseAreaToCome, Access::kReadWrite);
+    static_assert(kResumesParameter == 1);
+    start = fmt::format(
+        "int budget = int(PARAMETERS.x);\nuint skipping = 0u;\n"
+        "if (PARAMETERS.y == 0u) {{\n{}}} else {{\nskipping = load32({}, 1u);\n{}}}\n",
+        start, area, arrays_.move_all(true, area, pause_bytes_));
+    end = fmt::format(
+        "if (skipping == 0u) {{\n{}}} else {{\n{}}}\n"
+        "if (thread == 0u) store64({}, 0u, uvec2(uint(skipping != 0u), skipping % {}u));\n",
+        end, arrays_.move_all(false, area, pause_bytes_), area, kStopped);
   }
 
   // A temporary may lie where the state is stored at the end.
@@ -73,10 +97,11 @@ class LoopWriter {
     const auto is_stored_temporary = [](const LoopArray& array) {
       return array.is_written && !array.is_state && array.home == LoopArray::Home::kMemory;
     };
-    return has_memory_barriers_ || (sizing_.group_size > 1 && std::ranges::any_of(arrays_.all(), is_stored_temporary));
+    return barriers_.order_memory ||
+           (sizing_.group_size > 1 && std::ranges::any_of(arrays_.all(), is_stored_temporary));
   }
 
-  std::string read_scalar(Value value, std::string_view variable, std::string_view format) {
+  std::string read_scalar(Value value, std::string_view variable, std::string_view format = "{}") {
     CodeBlock block;
     const std::string element = arrays_.read(block, array_of(value), {});
     block.statement(fmt::format("{} = {};", variable, fmt::format(fmt::runtime(format), element)));
@@ -84,93 +109,104 @@ class LoopWriter {
     return in_braces(block);
   }
 
+  // Whether the loop to resume is among those that have been written since there were `known`.
+  std::string resumes_since(int known) const {
+    return fmt::format("skipping - {}u < {}u", known + 1, draft_.stopping_loops - known);
+  }
+
+  bool can_stop_inside(const Instruction& control) const {
+    return std::ranges::any_of(control.regions, [&](const auto& region) {
+      return std::ranges::any_of(region->instructions, [&](const auto& each) { return can_stop(*each); });
+    });
+  }
+
+  bool can_stop(const Instruction& instruction) const {
+    return sizing_.charges.contains(&instruction) || (instruction.op == Op::kCase && can_stop_inside(instruction));
+  }
+
   std::string write_loop(const Instruction& loop) {
-    const std::string goes_on = fmt::format("goes_on{}", names_++);
-    const bool is_outermost = &loop == &loop_;
-    std::string test = write_region(*loop.regions[0]);
-    test += read_scalar(loop.regions[0]->returned()[0], goes_on, is_outermost ? "{} && budget > 0u" : "{}");
-    std::string body = is_outermost ? "--budget;\n" : "";
-    if (!is_outermost || !is_counted()) body += tally(*loop.regions[1]);
-    body += write_region(*loop.regions[1]);
-    return fmt::format("{0}bool {1} = true;\nNO_UNROLL do {{\n{2}if ({1}) {{\n{3}}}\n}} while ({1});\n",
-                       is_outermost ? "uint budget = PARAMETERS.x;\n" : "", goes_on, test, body);
+    const bool stops = can_stop(loop), skips = can_stop_inside(loop);
+    const int known = draft_.stopping_loops;
+    draft_.stopping_loops += stops;
+    const int name = draft_.names++;
+    const std::string runs = fmt::format("runs{}", name), wanted = stops ? fmt::format("wanted{}", name) : runs;
+
+    const std::string condition = write_region(*loop.regions[0], skips);
+    std::string test = read_scalar(loop.regions[0]->returned()[0], wanted);
+    std::string entry = &loop == &loop_ && loop.as<WhileAttrs>().trip_count ? "" : tally(*loop.regions[1]);
+    if (stops) {
+      test += fmt::format("{} = {} && budget > 0;\n", runs, wanted);
+      entry += fmt::format("budget -= {};\n", sizing_.charges.at(&loop));
+    }
+    std::string body = write_region(*loop.regions[1], skips);
+    const std::string unless_stopped = fmt::format("{0} = {0} && skipping < {1}u;\n", runs, kStopped);
+    if (skips) {
+      test = under("skipping == 0u", test + under(runs, entry)) + unless_stopped;
+      body += unless_stopped;
+    } else {
+      body = entry + body;
+    }
+    const std::string rounds = fmt::format("bool {0} = true;\nNO_UNROLL do {{\n{1}{2}{3}}} while ({0});\n", runs,
+                                           condition, test, under(runs, body));
+    if (!stops) return rounds;
+    return under("skipping == 0u || " + resumes_since(known),
+                 fmt::format("if (skipping == {0}u) skipping = 0u;\nbool {1} = true;\n{2}"
+                             "if (skipping == 0u && {1}) skipping = {3}u;\n",
+                             known + 1, wanted, rounds, known + 1 + kStopped));
   }
 
   std::string write_conditional(const Instruction& conditional) {
-    const std::string branch = fmt::format("branch{}", names_++);
+    const bool skips = can_stop_inside(conditional);
+    const std::string branch = fmt::format("branch{}", draft_.names++);
     const Value selector = conditional.operands[0];
     const size_t last = conditional.regions.size() - 1;
-    std::string text = fmt::format("uint {} = 0u;\n", branch);
-    text += read_scalar(selector, branch,
-                        selector.dtype() == DType::kBool ? "{} ? 0u : 1u" : fmt::format("min(uint({{}}), {}u)", last));
+    const std::string choice =
+        read_scalar(selector, branch,
+                    selector.dtype() == DType::kBool ? "{} ? 0u : 1u" : fmt::format("min(uint({{}}), {}u)", last));
+    std::string text =
+        fmt::format("uint {} = {}u;\n{}", branch, last + 1, skips ? under("skipping == 0u", choice) : choice);
     for (size_t number = 0; number <= last; ++number) {
-      text += fmt::format("if ({} == {}u) {{\n{}", branch, number, tally(*conditional.regions[number]));
-      text += write_region(*conditional.regions[number]) + "}\n";
+      const int known = draft_.stopping_loops;
+      const std::string is_chosen = fmt::format("{} == {}u", branch, number);
+      text += under(is_chosen, tally(*conditional.regions[number]));
+      const std::string statements = write_region(*conditional.regions[number], skips);
+      text += under(skips ? fmt::format("{} || {}", is_chosen, resumes_since(known)) : is_chosen, statements);
     }
     return text;
   }
 
   std::string tally(const Computation& computation) {
-    tallied_.push_back(&computation);
-    return fmt::format("++tally{};\n", tallied_.size() - 1);
+    draft_.tallied.push_back(&computation);
+    return fmt::format("++tally{};\n", draft_.tallied.size() - 1);
   }
 
-  std::string write_region(const Computation& computation) {
-    std::string text;
+  std::string write_region(const Computation& computation, bool skips) {
+    std::string text, straight;
+    const auto end_straight_part = [&] {
+      text += skips ? under("skipping == 0u", straight) : straight;
+      straight.clear();
+    };
     for (const auto& instruction : computation.instructions) {
-      if (instruction->op == Op::kWhile) text += write_loop(*instruction);
-      if (instruction->op == Op::kCase) text += write_conditional(*instruction);
-      const auto step = sizing_.steps.find(instruction.get());
-      if (step == sizing_.steps.end()) continue;
-      const StepText written = write_step(step->second, {step->second, sizing_.group_size, device_}, sizing_.group_size,
-                                          fmt::format("parts{}", names_++), arrays_,
-                                          [this](Value value) -> LoopArray& { return array_of(value); });
-      touches_[instruction.get()] = arrays_.take_touches();
-      shared_declarations_ += written.shared_declarations;
-      shared_bytes_ += written.shared_bytes;
-      if (after_barrier_.contains(instruction.get())) {
-        text += has_memory_barriers_ ? "group_memory_barrier();\n" : "group_barrier();\n";
-      }
-      text += written.statements;
+      if (sizing_.steps.contains(instruction.get())) straight += write_kernel(*instruction);
+      if (op_class(instruction->op) != OpClass::kControl) continue;
+      if (can_stop(*instruction)) end_straight_part();
+      (can_stop(*instruction) ? text : straight) +=
+          instruction->op == Op::kWhile ? write_loop(*instruction) : write_conditional(*instruction);
     }
+    end_straight_part();
     return text;
   }
 
-  // Takes what may have been touched since the last barrier, and gives the same for afterwards.
-  Touches place_barriers(const Computation& computation, Touches open) {
-    for (const auto& instruction : computation.instructions) {
-      if (op_class(instruction->op) == OpClass::kControl) open = place_barriers(*instruction, open);
-      const auto touches = touches_.find(instruction.get());
-      if (touches == touches_.end()) continue;
-      const Touches next(touches->second.begin(), touches->second.end());
-      for (const ArrayTouch& touch : next) {
-        if (std::ranges::any_of(open, [&](const ArrayTouch& earlier) { return conflict(earlier, touch); })) {
-          after_barrier_.insert(instruction.get());
-        }
-        // A barrier for another array's sake may part two such touches, and must then order them too.
-        if (touch.array->home != LoopArray::Home::kMemory || !in_memory_.insert(touch).second) continue;
-        has_memory_barriers_ |=
-            std::ranges::any_of(in_memory_, [&](const auto& other) { return conflict(other, touch); });
-      }
-      if (after_barrier_.contains(instruction.get())) open.clear();
-      open.insert(next.begin(), next.end());
-    }
-    return open;
-  }
-
-  Touches place_barriers(const Instruction& control, const Touches& before) {
-    Touches after;
-    if (control.op == Op::kCase) {
-      for (const auto& branch : control.regions) after.merge(place_barriers(*branch, before));
-      return after;
-    }
-    // A branch may skip a round's barriers, so what is open can grow for several rounds.
-    for (Touches at_test = before;;) {
-      after = place_barriers(*control.regions[0], at_test);
-      const size_t known = at_test.size();
-      at_test.merge(place_barriers(*control.regions[1], after));
-      if (at_test.size() == known) return after;
-    }
+  std::string write_kernel(const Instruction& kernel) {
+    const LoopStep& step = sizing_.steps.at(&kernel);
+    const StepText written = write_step(step, {step, sizing_.group_size, device_}, sizing_.group_size,
+                                        fmt::format("parts{}", draft_.names++), arrays_,
+                                        [this](Value value) -> LoopArray& { return array_of(value); });
+    draft_.touches[&kernel] = arrays_.take_touches();
+    draft_.shared_declarations += written.shared_declarations;
+    draft_.shared_bytes += written.shared_bytes;
+    if (!barriers_.before.contains(&kernel)) return written.statements;
+    return (barriers_.order_memory ? "group_memory_barrier();\n" : "group_barrier();\n") + written.statements;
   }
 
   const Instruction& loop_;
@@ -178,14 +214,9 @@ class LoopWriter {
   const BufferAssignment& buffers_;
   const DeviceInfo& device_;
   LoopArrays arrays_;
-  std::unordered_map<const Instruction*, std::vector<ArrayTouch>> touches_;
-  std::set<const Instruction*> after_barrier_;
-  Touches in_memory_;
-  bool has_memory_barriers_ = false;
-  std::vector<const Computation*> tallied_;
-  std::string shared_declarations_;
-  int64_t shared_bytes_ = 0;
-  int names_ = 0;
+  LoopBarriers barriers_;
+  Draft draft_;
+  int64_t pause_bytes_ = 0;
 };
 
 }  // namespace

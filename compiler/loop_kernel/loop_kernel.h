@@ -1,7 +1,7 @@
 // A whole loop of small arrays as one kernel of one group, which spares it a launch for each fusion in each round.
 //
-// A launch loads the state, takes rounds until the condition fails or its budget is spent, and stores the state and the
-// condition's last result. So another launch goes on where it stopped.
+// A launch loads the state, takes rounds until the loop ends, and stores the state. Where its budget is spent first, it
+// saves what it holds in the pause area, whose first byte then says so. A launch that resumes goes on from there.
 #pragma once
 
 #include "compiler/device_info.h"
@@ -9,12 +9,18 @@
 
 namespace pumice {
 
+// They stand for slices that the plan has yet to make.
+constexpr Slice kTalliesToCome{.allocation = -1};
+constexpr Slice kPauseAreaToCome{.allocation = -2};
+
+constexpr int kResumesParameter = 1;  // It is 1 in the launches after the first.
+
 struct LoopKernel {
   Kernel kernel;
-  LaunchThunk launch;  // Lacks its kernel's number, and the slice of the tallies, which is its first argument.
-  int64_t rounds = 0;  // The budget.
-  // The computations whose runs only the kernel can count. It adds each number to 64 bits of the tallies. Where there
-  // are none, that argument is left out.
+  LaunchThunk launch;               // The first. It lacks its kernel's number.
+  std::optional<int64_t> launches;  // Where that is known.
+  int64_t pause_bytes = 0;
+  // The computations whose runs only the kernel can count. It adds each number to 64 bits of the tallies.
   std::vector<const Computation*> tallied;
 };
 

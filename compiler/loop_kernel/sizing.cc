@@ -1,6 +1,7 @@
 #include "compiler/loop_kernel/sizing.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/dataflow.h"
 
@@ -11,9 +12,9 @@ namespace {
 constexpr double kLaunchCostOnGpu = 512;
 constexpr double kLaunchCostOnCpu = 16384;
 // For one launch: tens of milliseconds, even on a small GPU.
-constexpr double kMostLaunchCost = 1 << 22;
-constexpr int64_t kFewestRounds = 4;
-constexpr double kMostCodeSize = 8000;  // Drivers' compilers take more than linear time.
+constexpr int kBudget = 1 << 23;
+constexpr int kFewestRounds = 16;
+constexpr double kMostCodeSize = 12000;  // Drivers' compilers take more than linear time.
 constexpr int kDeepestNest = 4;
 // Each thread of such a group can have all the registers that a GPU gives one.
 constexpr int kLargestGroup = 256;
@@ -31,14 +32,13 @@ struct RoundSums {
   }
 };
 
-// A launch can stop only between the outermost loop's rounds, so the length of the inner ones must be known.
 bool collect_steps(const Instruction& control, int depth, const DeviceInfo& device, LoopSizing& sizing) {
   if (depth > kDeepestNest) return false;
   for (const auto& region : control.regions) {
     for (const auto& instruction : region->instructions) {
       const Op op = instruction->op;
       if (op == Op::kParameter || op == Op::kReturn || op == Op::kConstant || only_renames(*instruction)) continue;
-      if (op == Op::kCase || (op == Op::kWhile && instruction->as<WhileAttrs>().trip_count)) {
+      if (op == Op::kCase || op == Op::kWhile) {
         if (!collect_steps(*instruction, depth + 1, device, sizing)) return false;
         continue;
       }
@@ -49,6 +49,18 @@ bool collect_steps(const Instruction& control, int depth, const DeviceInfo& devi
     }
   }
   return true;
+}
+
+// Notes each loop of unknown length and those around it, and tells whether there is one.
+bool find_open_loops(const Instruction& control, LoopSizing& sizing) {
+  bool is_open = control.op == Op::kWhile && !control.as<WhileAttrs>().trip_count;
+  for (const auto& region : control.regions) {
+    for (const auto& instruction : region->instructions) {
+      if (op_class(instruction->op) == OpClass::kControl) is_open |= find_open_loops(*instruction, sizing);
+    }
+  }
+  if (is_open && control.op == Op::kWhile) sizing.charges[&control] = 0;
+  return is_open;
 }
 
 RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int group_size, const DeviceInfo& device);
@@ -73,9 +85,10 @@ RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int 
   RoundSums sums;
   for (const auto& instruction : computation.instructions) {
     if (op_class(instruction->op) == OpClass::kControl) {
-      const bool is_loop = instruction->op == Op::kWhile;
+      // One that can stop pays for its own rounds.
+      const bool counts = instruction->op == Op::kWhile && !sizing.charges.contains(instruction.get());
       sums.add(region_sums(*instruction, sizing, group_size, device),
-               is_loop ? real(instruction->as<WhileAttrs>().trip_count.value()) + 1 : 1);
+               counts ? real(instruction->as<WhileAttrs>().trip_count.value()) + 1 : 1);
     } else if (const auto step = sizing.steps.find(instruction.get()); step != sizing.steps.end()) {
       const StepLayout layout(step->second, group_size, device);
       sums.add({real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)});
@@ -103,6 +116,9 @@ std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const Device
   if (!device.wants_loop_kernels || loop.has_effects || trips == 0) return std::nullopt;
   if (!collect_steps(loop, 0, device, sizing) || sizing.steps.empty()) return std::nullopt;
 
+  const bool is_open = find_open_loops(loop, sizing);
+  sizing.charges[&loop] = 0;
+
   std::optional<RoundSums> best;
   for (int group_size : group_sizes(device)) {
     const RoundSums sums = region_sums(loop, sizing, group_size, device);
@@ -110,18 +126,24 @@ std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const Device
     best = sums;
     sizing.group_size = group_size;
   }
-  const double launch_cost = device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
-  if (!best || best->cost > best->launches * launch_cost) return std::nullopt;
+  if (!best) return std::nullopt;
 
-  double rounds = kMostLaunchCost / best->cost;
-  if (const int64_t limit = device.quirks.max_loop_steps; limit > 0) {
-    // The other half is for moving the state in and out.
-    rounds = std::min(rounds, static_cast<double>(limit) / 2 / best->loop_steps - 1);
+  for (auto& [each, charge] : sizing.charges) {
+    const RoundSums round = region_sums(*each, sizing, sizing.group_size, device);
+    const double launch_cost = device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
+    // The other half of a driver's allowance is for moving arrays in and out.
+    const auto allowance = static_cast<double>(device.quirks.max_loop_steps) / 2;
+    const double share = std::max(round.cost / kBudget, allowance > 0 ? round.loop_steps / allowance : 0);
+    if (round.cost > std::max(round.launches, 1.0) * launch_cost || share * kFewestRounds > 1) return std::nullopt;
+    charge = static_cast<int64_t>(std::ceil(share * kBudget));
   }
-  sizing.round_cost = static_cast<int64_t>(best->cost);
-  sizing.rounds = static_cast<int64_t>(rounds);
-  if (sizing.rounds < std::min(kFewestRounds, trips.value_or(kFewestRounds))) return std::nullopt;
-  sizing.rounds = std::min(sizing.rounds, trips.value_or(sizing.rounds));
+  // The last round may overdraw the budget, as may the rest of those that a launch resumes in.
+  sizing.budget = sizing.launch_cost = kBudget / 2;
+  if (is_open) return sizing;
+  const int64_t rounds = std::min(ceil_div(sizing.budget, sizing.charges[&loop]), *trips);
+  sizing.launches = ceil_div(*trips, rounds);
+  sizing.launch_cost = rounds * static_cast<int64_t>(best->cost);
+  if (sizing.launches == 1) sizing.charges.clear();
   return sizing;
 }
 

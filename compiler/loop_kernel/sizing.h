@@ -10,8 +10,12 @@ namespace pumice {
 struct LoopSizing {
   std::unordered_map<const Instruction*, LoopStep> steps;
   int group_size = 1;
-  int64_t round_cost = 0;  // For one thread, in simple steps.
-  int64_t rounds = 0;      // The most that one launch takes.
+  // The loops between whose rounds a launch may stop, and what a round takes from its budget. None where one launch
+  // does it all.
+  std::unordered_map<const Instruction*, int64_t> charges;
+  int64_t budget = 0;
+  std::optional<int64_t> launches;  // Where that is known.
+  int64_t launch_cost = 0;          // For one thread, in simple steps.
 };
 
 std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const DeviceInfo& device);

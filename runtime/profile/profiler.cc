@@ -82,7 +82,7 @@ void Profiler::read_all() {
 void Profiler::count_executions(const Thunk& thunk, int64_t count) {
   if (thunk.slot >= 0) profile_.counters.executions[thunk.slot] = count;
   if (const auto* loop = std::get_if<WhileThunk>(&thunk.step)) {
-    int64_t rounds = loop->rounds_per_launch ? tallied_[loop->body().slot] : entries_[&loop->body()];
+    int64_t rounds = loop->is_one_kernel() ? tallied_[loop->body().slot] : entries_[&loop->body()];
     if (loop->trip_count) rounds = count * std::max<int64_t>(*loop->trip_count, 0);
     count_executions(loop->condition(), loop->trip_count ? 0 : rounds + count);
     count_executions(loop->body(), rounds);

@@ -121,6 +121,27 @@ def test_a_loop_goes_on_over_many_launches(is_counted):
     assert_is_one_right_kernel(loop, rounds)
 
 
+@pytest.mark.parametrize("size", [1, 24])
+def test_a_launch_can_stop_in_any_inner_loop(family, size):
+    """The loops are long enough for many launches to end in each: in a condition, in a branch, and two deep."""
+
+    def stir(x, rounds):
+        return lax.fori_loop(0, rounds, lambda i, x: (jnp.roll(x, 1) * 5 + i) % 1009, x)
+
+    def loop(x, rounds):
+        def twice(x):
+            return lax.fori_loop(0, 2, lambda _, x: stir(x, rounds) + 1, x)
+
+        def step(state):
+            count, x = state
+            kept = x[::-1] * 2
+            return count + 1, kept + lax.cond(count % 2 == 0, twice, lambda x: stir(-x, rounds // 3), x)
+
+        return lax.while_loop(lambda state: state[0] + (stir(state[1], rounds).min() < 0) < 3, step, (0, x))
+
+    assert_is_one_right_kernel(loop, integers(size), 200_001 if size == 1 else 50_001)
+
+
 def test_large_loops_keep_their_launches():
     assert kernels_in_loops(lambda x: lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x @ x), x), floats(256, 256)) > 1
 

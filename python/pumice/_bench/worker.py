@@ -1,5 +1,6 @@
 """A process for each device, so that a crash, a hang or a lost device costs one case on one device and no more."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -28,6 +29,7 @@ def _open_session(platform: str, index: int) -> Any:
 
 def _serve(connection: Connection, platform: str, index: int, variables: dict[str, str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends this process.
+    os.setpgid(0, 0)  # So that a compiler which it has started ends with it.
     os.environ.update(variables)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The platforms share a card.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -84,7 +86,9 @@ class Worker:
         return self.receive()
 
     def stop(self) -> None:
-        if self._process:
+        if self._process and self._process.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.join()
             self._connection.close()
