@@ -21,7 +21,9 @@ std::vector<uint64_t> find_elementwise_reach(const Computation& fused) {
     for (Value operand : (*user)->operands) {
       Paths& through = paths[operand.def];
       through.results |= onward.results;
-      through.elementwise &= onward.elementwise && keeps_positions((*user)->op);
+      // Only a row kernel has a result as large as what it reduces, and it writes once its reductions have ended.
+      const bool is_reduced = (*user)->op == Op::kReduce && operand.shape().elements() > (*user)->shape().elements();
+      through.elementwise &= is_reduced || (onward.elementwise && keeps_positions((*user)->op));
     }
   }
 

@@ -5,6 +5,8 @@
 #include <unordered_set>
 
 #include "compiler/fusion/grouping.h"
+#include "compiler/fusion/row_chains.h"
+#include "compiler/loop_kernel/sizing.h"
 #include "graph/builder.h"
 
 namespace pumice {
@@ -154,8 +156,21 @@ void fuse_computation(Computation& computation, const DeviceInfo& device) {
   Outliner(computation, device).run();
 }
 
+// A loop that becomes one kernel has no launches to save, and takes only plain reductions.
+void join_outside_loop_kernels(Computation& computation, const DeviceInfo& device) {
+  for (const auto& instruction : computation.instructions) {
+    if (op_class(instruction->op) != OpClass::kControl) continue;
+    if (instruction->op == Op::kWhile && size_loop_kernel(*instruction, device)) continue;
+    for (const auto& region : instruction->regions) join_outside_loop_kernels(*region, device);
+  }
+  join_row_chains(computation, device);
+}
+
 }  // namespace
 
-void fuse(Module& module, const DeviceInfo& device) { fuse_computation(*module.entry, device); }
+void fuse(Module& module, const DeviceInfo& device) {
+  fuse_computation(*module.entry, device);
+  if (device.wants_optimisation) join_outside_loop_kernels(*module.entry, device);
+}
 
 }  // namespace pumice

@@ -93,11 +93,20 @@ std::string CodeBlock::print(const Index& index) const {
   return sum;
 }
 
-Index CodeBlock::across_lanes(const Index& common, int lanes) {
-  const Index lane = algebra_.variable("SIMD_LANE", lanes);
-  common_atom_ = common.terms.at(0).atom;
+std::string CodeBlock::is_below(const Index& index, int64_t limit) {
+  return algebra_.highest(index) < limit ? "" : fmt::format("{} < {}", text(index), number(limit));
+}
+
+Index CodeBlock::common_variable(std::string name, int64_t extent) {
+  Index variable = algebra_.variable(std::move(name), extent);
+  for (const Index::Term& term : variable.terms) common_atoms_.insert(term.atom);
+  return variable;
+}
+
+Index CodeBlock::simd_lane(int lanes) {
+  Index lane = algebra_.variable("SIMD_LANE", lanes);
   lane_atom_ = lane.terms.at(0).atom;
-  return common * lanes + lane;
+  return lane;
 }
 
 std::string CodeBlock::load(const std::string& address, DType dtype, const Index& offset) {
@@ -112,6 +121,13 @@ std::string CodeBlock::load(const std::string& address, DType dtype, const Index
 void CodeBlock::store(const std::string& address, DType dtype, const Index& offset, const std::string& value) {
   declare_atoms(offset);
   stores_.push_back({address, dtype, offset, value});
+}
+
+void CodeBlock::store_now(std::string_view condition) {
+  std::string text;
+  for (const Run& run : merge(stores_)) text += print_store(run);
+  stores_.clear();
+  if (!text.empty()) statement(condition.empty() ? text : fmt::format("if ({}) {{\n{}  }}", condition, text));
 }
 
 std::string CodeBlock::bits(DType dtype, const std::string& value) const {
@@ -185,7 +201,7 @@ int CodeBlock::load_runs() const {
 bool CodeBlock::is_common_to_lanes(const Index& index) const {
   return std::ranges::all_of(index.terms, [&](const Index::Term& term) {
     const Atom& atom = algebra_.atom(term.atom);
-    return atom.kind == Atom::Kind::kVariable ? term.atom == common_atom_ : is_common_to_lanes(atom.argument);
+    return atom.kind == Atom::Kind::kVariable ? common_atoms_.contains(term.atom) : is_common_to_lanes(atom.argument);
   });
 }
 
@@ -236,5 +252,13 @@ std::string CodeBlock::finish() const {
   for (const Run& run : merge(stores_)) body += print_store(run);
   return body;
 }
+
+std::string counted_loop(std::string_view counter, int64_t count, std::string_view body) {
+  return fmt::format(
+      "{{\nuint {0}s = 0u;\nNO_UNROLL do {{\nuint {0} = min({0}s, {1}u);\n{2}}} while (++{0}s <= {1}u);\n}}\n", counter,
+      count - 1, body);
+}
+
+std::string in_braces(const CodeBlock& block) { return fmt::format("{{\n{}}}\n", block.finish()); }
 
 }  // namespace pumice

@@ -35,14 +35,20 @@ class CodeBlock {
   // An Offset expression. It wraps around where the index is negative.
   std::string text(const Index& index);
 
-  // `common` * lanes + the thread's lane, where `common` is a variable that all the lanes of a SIMD register share.
-  // Where the lanes then load neighbours, they do it as one vector load.
-  Index across_lanes(const Index& common, int lanes);
+  // A test, or nothing where it always holds.
+  std::string is_below(const Index& index, int64_t limit);
+
+  // A variable that all the lanes of a SIMD register share, and the thread's lane. Where the lanes load neighbours from
+  // a place that they share, they do it as one vector load.
+  Index common_variable(std::string name, int64_t extent);
+  Index simd_lane(int lanes);
 
   // Gives the variable that holds the element.
   std::string load(const std::string& address, DType dtype, const Index& offset);
   // Stores are made at the end, after every load.
   void store(const std::string& address, DType dtype, const Index& offset, const std::string& value);
+  // Makes those so far here instead, where `condition` holds or is empty.
+  void store_now(std::string_view condition);
 
   // Another lane's `value`, by the prelude's `operation`, such as "subgroup_shuffle_xor".
   std::string shuffle(DType dtype, const std::string& value, std::string_view operation, std::string_view lane);
@@ -90,9 +96,15 @@ class CodeBlock {
   std::vector<Transfer> loads_, stores_;
   std::map<std::string, DType> loaded_;  // Variables whose bits are at hand as <name>_bits.
   std::vector<Scope> scopes_{1};
-  int common_atom_ = -1, lane_atom_ = -1;
+  std::set<int> common_atoms_;
+  int lane_atom_ = -1;
   int scope_count_ = 1;
   int variable_count_ = 0;
 };
+
+// A loop of a constant count, in the form that every driver runs safely (docs/kernels.md).
+std::string counted_loop(std::string_view counter, int64_t count, std::string_view body);
+
+std::string in_braces(const CodeBlock& block);
 
 }  // namespace pumice

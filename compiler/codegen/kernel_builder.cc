@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/scalar.h"
@@ -238,8 +239,8 @@ void KernelBuilder::map_hook(std::string_view name, int width, int lanes) {
   const std::vector<const Instruction*> heroes = heroes_of(state_->fusion);
   const Shape& domain = heroes.empty() ? state_->fusion.shape() : heroes[0]->operands[1].shape();
   Emitter emitter = state_->emitter();
-  Index vector = emitter.algebra().variable("i0", domain.elements() / (width * lanes));
-  if (lanes > 1) vector = emitter.block().across_lanes(vector, lanes);
+  Index vector = emitter.block().common_variable("i0", domain.elements() / (width * lanes));
+  if (lanes > 1) vector = vector * lanes + emitter.block().simd_lane(lanes);
   for (int k = 0; k < width; ++k) {
     const Index offset = vector * width + k;
     if (heroes.empty()) {
@@ -250,6 +251,28 @@ void KernelBuilder::map_hook(std::string_view name, int width, int lanes) {
   }
   state_->add_hook("void", name, "Buffers buffers, Offset i0", emitter.block());
 }
+
+void KernelBuilder::map_tile_hook(std::string_view name, int64_t across, int64_t along) {
+  const Dims& dims = state_->fusion.shape().dims;
+  // Neighbouring threads take a patch of tiles, so that both their loads and their stores fill cache lines.
+  const int64_t patch_across = std::gcd(dims[across] / kTileSide, 4),
+                patch_along = std::gcd(dims[along] / kTileSide, 8);
+  Dims counts = concat(dims, Dims{patch_across, patch_along});
+  counts[across] /= kTileSide * patch_across;
+  counts[along] /= kTileSide * patch_along;
+  Emitter emitter = state_->emitter();
+  IndexAlgebra& algebra = emitter.algebra();
+  const std::vector<Index> digits = algebra.unflatten(algebra.variable("i0", product(counts)), counts);
+  for (int k = 0; k < kTileSide * kTileSide; ++k) {
+    std::vector<Index> position(digits.begin(), digits.end() - 2);
+    position[across] = (position[across] * patch_across + digits.end()[-2]) * kTileSide + k / kTileSide;
+    position[along] = (position[along] * patch_along + digits.back()) * kTileSide + k % kTileSide;
+    state_->store_results(emitter, algebra.flatten(position, dims));
+  }
+  state_->add_hook("void", name, "Buffers buffers, Offset i0", emitter.block());
+}
+
+Emitter KernelBuilder::emitter() { return state_->emitter(); }
 
 bool KernelBuilder::has_wide_offsets() const { return state_->wide_offsets; }
 

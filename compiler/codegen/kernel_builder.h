@@ -14,6 +14,8 @@
 
 namespace pumice {
 
+class Emitter;
+
 // The fusion's instructions of class kHero: none or one, but for reductions over the same shape and dimensions.
 std::vector<const Instruction*> heroes_of(const Instruction& fusion);
 
@@ -67,6 +69,10 @@ class KernelBuilder {
   // With several `lanes`, the index is a SIMD register's, and each of its lanes takes `width` in turn.
   void map_hook(std::string_view name, int width, int lanes = 1);
 
+  // The same, for a square tile of the first result, whose sides lie in two of its dimensions.
+  static constexpr int kTileSide = 4;
+  void map_tile_hook(std::string_view name, int64_t across, int64_t along);
+
   // Element name(Element a, Element b)
   // Each region takes its share of a's fields, then of b's, as a reduction's does.
   void combine_hook(std::string_view name, const ElementType& element, const std::vector<const Computation*>& regions);
@@ -83,7 +89,8 @@ class KernelBuilder {
   // Element name(Element, uint lane_or_mask), by the prelude's `operation`, such as "subgroup_shuffle_xor".
   void shuffle_hook(std::string_view name, const ElementType& element, std::string_view operation);
 
-  // A hook that the caller has written itself.
+  // A hook that the caller has written itself, with emitters that read the operands through `buffers`.
+  Emitter emitter();
   void add_function(std::string_view text);
 
   // For a template that touches memory itself: the buffer's address, as an expression in `buffers`.

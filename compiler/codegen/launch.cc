@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/kernel_builder.h"
+#include "compiler/codegen/rows.h"
 #include "compiler/codegen/scalar.h"
 #include "compiler/codegen/templates.h"
 #include "graph/builder.h"
@@ -50,7 +51,7 @@ Launches emit_fusion(const Instruction& fusion, const DeviceInfo& device) {
     case Op::kDynamicUpdateSlice: return emit_update_slice(fusion, device);
     case Op::kNextCount: return emit_next_count(fusion, device);
     case Op::kLinalg: return emit_linalg(fusion, device);
-    case Op::kReduce: return emit_reduce(fusion, device);
+    case Op::kReduce: return needs_row_kernel(fusion) ? emit_rows(fusion, device) : emit_reduce(fusion, device);
     case Op::kReduceWindow: return emit_reduce_window(fusion, device);
     case Op::kScan: return emit_scan(fusion, device);
     case Op::kScatterRows: return emit_scatter(fusion, device);

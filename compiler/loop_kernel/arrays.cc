@@ -42,14 +42,6 @@ int64_t bytes_in_shared(const LoopArray& array) {
 
 }  // namespace
 
-std::string counted_loop(std::string_view counter, int64_t count, std::string_view body) {
-  return fmt::format(
-      "{{\nuint {0}s = 0u;\nNO_UNROLL do {{\nuint {0} = min({0}s, {1}u);\n{2}}} while (++{0}s <= {1}u);\n}}\n", counter,
-      count - 1, body);
-}
-
-std::string in_braces(const CodeBlock& block) { return fmt::format("{{\n{}}}\n", block.finish()); }
-
 LoopArray& LoopArrays::at(const Slice& slice, const Shape& shape) {
   LoopArray*& array = by_place_[{slice.allocation, slice.offset, shape.dtype, shape.elements()}];
   if (!array)

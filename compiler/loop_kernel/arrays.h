@@ -86,9 +86,4 @@ class LoopArrays {
   std::string early_loads_;
 };
 
-// A loop of a constant count, in the form that every driver runs safely (docs/kernels.md).
-std::string counted_loop(std::string_view counter, int64_t count, std::string_view body);
-
-std::string in_braces(const CodeBlock& block);
-
 }  // namespace pumice

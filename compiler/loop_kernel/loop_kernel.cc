@@ -200,7 +200,7 @@ class LoopWriter {
   std::string write_kernel(const Instruction& kernel) {
     const LoopStep& step = sizing_.steps.at(&kernel);
     const StepText written = write_step(step, {step, sizing_.group_size, device_}, sizing_.group_size,
-                                        fmt::format("parts{}", draft_.names++), arrays_,
+                                        fmt::format("total{}", draft_.names++), arrays_,
                                         [this](Value value) -> LoopArray& { return array_of(value); });
     draft_.touches[&kernel] = arrays_.take_touches();
     draft_.shared_declarations += written.shared_declarations;

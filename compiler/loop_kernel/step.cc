@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "compiler/codegen/fields.h"
+#include "compiler/codegen/rows.h"
 #include "compiler/codegen/scalar.h"
 #include "compiler/passes/regions.h"
 
@@ -29,7 +30,7 @@ bool describe_hero(const Instruction& hero, LoopStep& step) {
       step.depth = product(pick(hero.operands[0].dims(), hero.as<DotAttrs>().lhs_contracting));
       return true;
     case Op::kReduce:
-      step.depth = hero.operands[0].shape().elements() / step.tasks;
+      step.depth = hero.operands[0].shape().elements() / hero.shape().elements();
       step.takes_any_order &= is_commutative(*hero.regions[0]);
       return true;
     case Op::kDynamicUpdateSlice: step.tasks = hero.operands[1].shape().elements(); return true;
@@ -92,6 +93,7 @@ std::optional<LoopStep> loop_step_of(const Instruction& kernel, const DeviceInfo
   for (const Instruction* hero : step.heroes) {
     if (!describe_hero(*hero, step)) return std::nullopt;
   }
+  if (step.depth > 0 && step.heroes[0]->op == Op::kReduce && needs_row_kernel(kernel)) return std::nullopt;
   step.moves_elements = step.depth > 0;
   add_costs(*kernel.regions[0], step);
   return step;

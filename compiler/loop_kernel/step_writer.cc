@@ -4,19 +4,11 @@
 
 #include <algorithm>
 
-#include "compiler/codegen/emitter.h"
-#include "compiler/codegen/matmul_problem.h"
 #include "compiler/codegen/registers.h"
+#include "compiler/codegen/totals.h"
 
 namespace pumice {
 namespace {
-
-// Gives the listed dimensions of `position` the digits of `index`.
-void spread(IndexAlgebra& algebra, const Index& index, const Dims& dims, const Dims& listed,
-            std::vector<Index>& position) {
-  const std::vector<Index> digits = algebra.unflatten(index, pick(dims, listed));
-  for (size_t k = 0; k < digits.size(); ++k) position[listed[k]] = digits[k];
-}
 
 std::string both(const std::string& a, const std::string& b) {
   return a.empty() || b.empty() ? a + b : fmt::format("{} && {}", a, b);
@@ -30,39 +22,34 @@ class StepWriter {
         kernel_(*step.instruction),
         layout_(layout),
         group_size_(group_size),
-        name_(name),
         arrays_(arrays),
         array_of_(array_of) {
-    if (step.depth == 0) return;
-    for (const Instruction* hero : step.heroes) {
-      for (Value result : hero->results()) {
-        fields_.push_back({result, hero->op == Op::kReduce ? result.dtype() : accumulator_of(*hero)});
-      }
-    }
+    if (step.depth > 0) totals_.emplace(step.heroes, std::string(name));
   }
 
-  StepText write() && {
+  StepText write() const {
+    StepText written;
     std::string text;
-    if (step_.depth > 0) text = declare_totals() + take_terms() + join_lanes() + join_subgroups();
+    if (totals_) {
+      const Team team{layout_.lanes, layout_.shuffle_lanes, group_size_};
+      written = {"", totals_->shared_declarations(team), totals_->shared_bytes(team)};
+      for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) text += totals_->declare(turn);
+      text += take_terms();
+      text += join(team);
+    }
     text += finish_tasks();
     const bool loops = layout_.turns > layout_.unrolled_turns;
-    result_.statements = loops ? counted_loop("turn", layout_.turns, text) : fmt::format("{{\n{}}}\n", text);
-    return std::move(result_);
+    written.statements = loops ? counted_loop("turn", layout_.turns, text) : fmt::format("{{\n{}}}\n", text);
+    return written;
   }
 
  private:
-  // One array of a reduction, or a product's sum.
-  struct Field {
-    Value result;
-    DType dtype;
-  };
   struct Write {
     int result;
     Index offset;
     std::string value, condition;
     std::optional<Dims> pattern;
   };
-  using Names = std::vector<std::string>;
 
   Emitter new_emitter() const {
     return Emitter([this](CodeBlock& block, Value parameter, const Index& offset) {
@@ -85,185 +72,29 @@ class StepWriter {
     return step_.tasks == 1 ? Index{} : block.algebra().confine(wanted_task(block, turn), step_.tasks);
   }
 
-  // Empty where it always holds.
-  static std::string is_below(CodeBlock& block, const Index& index, int64_t limit) {
-    return block.algebra().highest(index) < limit ? "" : fmt::format("{} < {}u", block.text(index), limit);
-  }
-
-  Names totals(int64_t turn) const {
-    Names names;
-    for (size_t k = 0; k < fields_.size(); ++k) names.push_back(fmt::format("total{}_{}", turn, k));
-    return names;
-  }
-
-  std::string declare_totals() const {
-    std::string text;
-    for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
-      for (size_t k = 0; k < fields_.size(); ++k) {
-        text += fmt::format("{} {} = {};\n", register_type(fields_[k].dtype), totals(turn)[k],
-                            scalar_literal(Literal::from_bits(fields_[k].dtype, 0)));
-      }
-    }
-    return text;
-  }
-
-  void assign(CodeBlock& block, const Names& variables, Names values, const std::string& condition = "") const {
-    for (size_t k = 0; k < fields_.size(); ++k) values[k] = block.declare(register_type(fields_[k].dtype), values[k]);
-    for (size_t k = 0; k < fields_.size(); ++k) {
-      const std::string statement = fmt::format("{} = {};", variables[k], values[k]);
-      block.statement(condition.empty() ? statement : fmt::format("if ({}) {}", condition, statement));
-    }
-  }
-
-  bool is_product() const { return step_.heroes[0]->op == Op::kDotGeneral; }
-
-  // a + b * c, where integers wrap around.
-  std::string add_product(CodeBlock& block, const std::string& a, const std::string& b, const std::string& c) const {
-    const DType dtype = fields_[0].dtype;
-    const std::string_view type = register_type(dtype);
-    if (is_float(dtype)) {
-      return block.declare(type, c.empty() ? fmt::format("{} + {}", a, b) : fmt::format("fma({}, {}, {})", b, c, a));
-    }
-    return block.declare(type, fmt::format("{0}({1}({2}) + {1}({3}) * {1}({4}))", type,
-                                           register_type(unsigned_type(bit_width(dtype))), a, b, c.empty() ? "1u" : c));
-  }
-
-  Names combine(Emitter& emitter, const Names& a, const Names& b) const {
-    if (is_product()) return {add_product(emitter.block(), a[0], b[0], "")};
-    Names combined;
-    for (const Instruction* hero : step_.heroes) {
-      Names arguments;
-      for (const Names* side : {&a, &b}) {
-        std::copy_n(side->begin() + std::ssize(combined), hero->shapes.size(), std::back_inserter(arguments));
-      }
-      std::ranges::move(emitter.apply(*hero->regions[0], arguments), std::back_inserter(combined));
-    }
-    return combined;
-  }
-
-  Names factors(Emitter& emitter, const Index& task, const Index& term) const {
-    const Instruction& dot = *step_.heroes[0];
-    const auto& attrs = dot.as<DotAttrs>();
-    const std::vector<Index> digits = emitter.algebra().unflatten(task, dot.shape().dims);
-    size_t next_digit = attrs.lhs_batch.size();
-    const auto factor = [&](Value operand, const Dims& batch, const Dims& contracting) {
-      std::vector<Index> position(operand.dims().size());
-      for (size_t k = 0; k < batch.size(); ++k) position[batch[k]] = digits[k];
-      for (int64_t d : other_dims(operand.shape().rank(), concat(batch, contracting)))
-        position[d] = digits[next_digit++];
-      spread(emitter.algebra(), term, operand.dims(), contracting, position);
-      const std::string element = emitter.element(operand, emitter.algebra().flatten(position, operand.dims()));
-      return emitter.convert(operand.dtype(), fields_[0].dtype, element);
-    };
-    return {factor(dot.operands[0], attrs.lhs_batch, attrs.lhs_contracting),
-            factor(dot.operands[1], attrs.rhs_batch, attrs.rhs_contracting)};
-  }
-
-  Names reduced_elements(Emitter& emitter, const Index& task, const Index& term) const {
-    const Dims& dims = step_.heroes[0]->operands[0].dims();
-    const Dims kept = other_dims(std::ssize(dims), step_.heroes[0]->dims_attr());
-    std::vector<Index> position(dims.size());
-    spread(emitter.algebra(), task, dims, kept, position);
-    spread(emitter.algebra(), term, dims, other_dims(std::ssize(dims), kept), position);
-    Names elements;
-    for (const Field& field : fields_) {
-      const Value input = field.result.def->operands[field.result.index];
-      const std::string element = emitter.element(input, emitter.algebra().flatten(position, dims));
-      elements.push_back(emitter.convert(input.dtype(), field.dtype, element));
-    }
-    return elements;
-  }
-
-  // No lane is without a first term, which a reduction starts from: it uses its initial value only once.
-  void take_term(Emitter& emitter, int64_t turn, const Index& pass) const {
-    CodeBlock& block = emitter.block();
-    const Index wanted = lane(block) + pass * layout_.lanes;
-    const Index term = block.algebra().confine(wanted, step_.depth);
-    const std::string exists = is_below(block, wanted, step_.depth);
-    const Names sums = totals(turn);
-    if (is_product()) {
-      const Names pair = factors(emitter, task(block, turn), term);
-      return assign(block, sums, {add_product(block, sums[0], pair[0], pair[1])}, exists);
-    }
-    const Names elements = reduced_elements(emitter, task(block, turn), term);
-    if (pass != Index{}) assign(block, sums, combine(emitter, sums, elements), exists);
-    if (pass == Index{} || !pass.is_constant()) assign(block, sums, elements, pass.is_constant() ? "" : "pass == 0u");
-  }
-
   std::string take_terms() const {
     Emitter emitter = new_emitter();
+    CodeBlock& block = emitter.block();
     for (int64_t k = 0; k < (layout_.unrolls_passes ? layout_.passes : 1); ++k) {
       const Index pass =
-          layout_.unrolls_passes ? Index{.constant = k} : emitter.algebra().variable("pass", layout_.passes);
-      for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) take_term(emitter, turn, pass);
+          layout_.unrolls_passes ? Index{.constant = k} : block.algebra().variable("pass", layout_.passes);
+      const Index wanted = lane(block) + pass * layout_.lanes;
+      const std::string_view is_first = !layout_.unrolls_passes ? "pass == 0u" : k == 0 ? "true" : "false";
+      for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
+        const Index result = task(block, turn), term = block.algebra().confine(wanted, step_.depth);
+        totals_->take_terms(emitter, totals_->variables(turn), result, {term}, block.is_below(wanted, step_.depth),
+                            is_first);
+      }
     }
-    if (layout_.unrolls_passes) return in_braces(emitter.block());
-    return counted_loop("pass", layout_.passes, emitter.block().finish());
+    return layout_.unrolls_passes ? in_braces(block) : counted_loop("pass", layout_.passes, block.finish());
   }
 
   // A team of several lanes has one turn.
-  std::string join_lanes() const {
-    if (layout_.shuffle_lanes == 1) return "";
+  std::string join(const Team& team) const {
     Emitter emitter = new_emitter();
-    Names own = totals(0);
-    const auto from_lane = [&](std::string_view operation, const std::string& lane) {
-      Names others;
-      for (size_t k = 0; k < own.size(); ++k)
-        others.push_back(emitter.block().shuffle(fields_[k].dtype, own[k], operation, lane));
-      return others;
-    };
-    for (int mask = 1; mask < layout_.shuffle_lanes; mask *= 2) {
-      own = combine(emitter, own, from_lane("subgroup_shuffle_xor", fmt::format("{}u", mask)));
-    }
-    // Lanes could differ in the bits of a NaN, and the copies of a scalar may not.
-    const auto is_exact = [](const Field& field) { return is_integer(field.dtype) || field.dtype == DType::kBool; };
-    if (step_.tasks == 1 && !std::ranges::all_of(fields_, is_exact)) own = from_lane("subgroup_shuffle", "0u");
-    assign(emitter.block(), totals(0), own);
+    totals_->join(emitter, totals_->variables(0), team);
+    if (team.lanes > team.shuffle_lanes) emitter.block().statement("group_barrier();");  // For the next round.
     return in_braces(emitter.block());
-  }
-
-  std::string join_subgroups() {
-    const int leaders = layout_.lanes / layout_.shuffle_lanes;
-    if (leaders == 1) return "";
-    const auto places = [&](const std::string& index) {
-      Names names;
-      for (size_t k = 0; k < fields_.size(); ++k) names.push_back(fmt::format("{}_{}[{}]", name_, k, index));
-      return names;
-    };
-    const int count = group_size_ / layout_.shuffle_lanes;
-    for (size_t k = 0; k < fields_.size(); ++k) {
-      result_.shared_declarations +=
-          fmt::format("SHARED {} {};\n", register_type(fields_[k].dtype), places(std::to_string(count))[k]);
-      result_.shared_bytes += round_up(int64_t{count} * std::max(byte_width(fields_[k].dtype), 4), 16);
-    }
-    Emitter emitter = new_emitter();
-    CodeBlock& block = emitter.block();
-    assign(block, places(fmt::format("thread / {}u", layout_.shuffle_lanes)), totals(0),
-           fmt::format("thread % {}u == 0u", layout_.shuffle_lanes));
-    block.statement("group_barrier();");
-    for (int leader = 0; leader < leaders; ++leader) {
-      Names parts = places(fmt::format("thread / {}u * {}u + {}u", layout_.lanes, leaders, leader));
-      for (size_t k = 0; k < parts.size(); ++k) parts[k] = block.declare(register_type(fields_[k].dtype), parts[k]);
-      assign(block, totals(0), leader == 0 ? parts : combine(emitter, totals(0), parts));
-    }
-    block.statement("group_barrier();");
-    return in_braces(block);
-  }
-
-  void bind_totals(Emitter& emitter, int64_t turn, const Index& task) const {
-    Names sums = totals(turn);
-    if (!is_product()) {
-      Names initials;
-      for (const Field& field : fields_) {
-        const Instruction& reduce = *field.result.def;
-        const Value initial = reduce.operands[reduce.shapes.size() + field.result.index];
-        initials.push_back(emitter.convert(initial.dtype(), field.dtype, emitter.element(initial, {})));
-      }
-      sums = combine(emitter, initials, sums);
-    }
-    for (size_t k = 0; k < fields_.size(); ++k) {
-      emitter.bind(fields_[k].result, task, emitter.convert(fields_[k].dtype, fields_[k].result.dtype(), sums[k]));
-    }
   }
 
   Write update_slice(Emitter& emitter, const Index& task) const {
@@ -288,7 +119,7 @@ class StepWriter {
     const Value keys = hero.operands[count];
     const int64_t last_key = hero.shape().elements() - 1 - block.algebra().highest(within);
     const Index offset = emitter.clamped_start(keys, digits[0], last_key) + within;
-    Names arguments;
+    Variables arguments;
     for (int k = 0; k < count; ++k) arguments.push_back(arrays_.read(block, array_of_(kernel_.result(k)), offset));
     for (int k = 0; k < count; ++k) {
       const Value updates = hero.operands[count + 1 + k];
@@ -308,8 +139,9 @@ class StepWriter {
     if (kernel_.op == Op::kCopy) {
       return {{0, offset, arrays_.read(emitter.block(), array_of_(kernel_.operands[0]), offset)}};
     }
-    if (step_.depth > 0) {
-      bind_totals(emitter, turn, offset);
+    if (totals_) {
+      totals_->finish(emitter, totals_->variables(turn));
+      totals_->bind(emitter, totals_->variables(turn), offset);
     } else if (!step_.heroes.empty()) {
       return step_.heroes[0]->op == Op::kScatterRows ? scatter(emitter, offset)
                                                      : std::vector{update_slice(emitter, offset)};
@@ -328,7 +160,7 @@ class StepWriter {
     std::vector<Write> writes;
     for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
       const std::string is_writer =
-          both(is_below(block, wanted_task(block, turn), step_.tasks), is_below(block, lane(block), 1));
+          both(block.is_below(wanted_task(block, turn), step_.tasks), block.is_below(lane(block), 1));
       for (Write& write : writes_of(emitter, turn)) {
         if (kernel_.shapes[write.result].elements() > 1) write.condition = both(write.condition, is_writer);
         writes.push_back(std::move(write));
@@ -345,11 +177,9 @@ class StepWriter {
   const Instruction& kernel_;
   const StepLayout& layout_;
   const int group_size_;
-  const std::string_view name_;
   LoopArrays& arrays_;
   const std::function<LoopArray&(Value)>& array_of_;
-  std::vector<Field> fields_;
-  StepText result_;
+  std::optional<Totals> totals_;
 };
 
 }  // namespace

@@ -34,6 +34,10 @@ void optimize(Module& module, bool fully) {
   inline_calls(*module.entry);
   remove_idle_moves(module);
   clean_up(*module.entry, fully);
+  if (!fully) return;
+  bool changed = false;
+  for_each_computation(*module.entry, [&](Computation& computation) { changed |= compute_in_row_blocks(computation); });
+  if (changed) clean_up(*module.entry, fully);
 }
 
 void lower(Module& module, const DeviceInfo& device) {

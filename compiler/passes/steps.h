@@ -37,6 +37,7 @@ std::optional<Values> widen_sum(const Instruction& instruction, Builder& builder
 std::optional<Values> split_concatenate(const Instruction& concatenate, Builder& builder);
 
 // For one computation alone.
+bool compute_in_row_blocks(Computation& computation);
 bool lower_convolutions(Computation& computation, const DeviceInfo& device);
 
 // Replaces a convolution of a dilated input by some that multiply no holes. Nothing where it has none to spare.

@@ -29,7 +29,8 @@ Scanner::Scanner(std::string_view text) : text_(text), line_starts_{0} {
     fail(Code::kInvalidArgument, "StableHLO text must be saved as UTF-8, and this is UTF-16 or UTF-32");
   }
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
-  for (size_t at = text_.find('\n'); at != std::string_view::npos; at = text_.find('\n', at + 1)) {
+  const char line_end = text_.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (size_t at = text_.find(line_end); at != std::string_view::npos; at = text_.find(line_end, at + 1)) {
     line_starts_.push_back(at + 1);
   }
   seek(0);

@@ -105,9 +105,11 @@ void Profiler::finish() {
   for (size_t index = 0; index < count; ++index) {
     const Slot& slot = plan_.slots[index];
     if (slot.category != "computation") counters.executions[index] = counters.executions[slot.parent];
+  }
+  for (size_t index = 0; index < count; ++index) {
     const int64_t own = std::llround(own_nanoseconds_[index]);
     for (int outer = static_cast<int>(index); own > 0 && outer >= 0; outer = plan_.slots[outer].parent) {
-      counters.nanoseconds[outer] += own;
+      if (counters.executions[outer] > 0) counters.nanoseconds[outer] += own;  // A loop kernel may have taken no round.
     }
   }
   for (const ProfileListener& listener : request_.listeners) listener(profile_);

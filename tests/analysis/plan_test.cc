@@ -93,7 +93,7 @@ TEST(Profile, P2_AKernelIsChargedToItsMainInstruction) {
 }
 
 TEST(Thunks, TreeFollowsTheControlFlow) {
-  const Plan plan = plan_for(kConditionalInLoop);
+  const Plan plan = plan_for(kConditionalInLoop, {.wants_loop_kernels = false});
   EXPECT_EQ(plan.copies, 0);
   EXPECT_EQ(plan.root.slot, slot_named(plan, "entry"));
   ASSERT_EQ(children(plan.root).size(), 1);

@@ -83,7 +83,7 @@ TEST(Formats, EachCallPrintsItsOwnFunction) {
 
 TEST(Formats, TextAsEditorsSaveItGivesTheSameGraph) {
   const std::string clean = program_file("assorted.mlir");
-  for (const char* line_end : {"\t// a \"note> (\r\n\r\n", "// a note\r"}) {
+  for (const char* line_end : {"\t// a \"note> (\r\n\r\n", "// a note\r\r"}) {
     std::string saved = "\xEF\xBB\xBF";
     for (char c : clean) saved += c == '\n' ? line_end : std::string(1, c);
     EXPECT_EQ(reprinted(saved), reprinted(clean));

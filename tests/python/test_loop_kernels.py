@@ -161,5 +161,6 @@ def test_a_profile_counts_rounds_and_branches_in_each_call(tmp_path):
         assert (counts["condition"], counts["body"], counts["dot_general"]) == (rounds + 1, rounds, rounds)
         assert [counts["cosine"], counts["sine"]] == branch_counts
         assert named["sine"].charged_to == named["dot_general"].index
-        assert profile.counters[named["dot_general"].index] > 0
+        assert (profile.counters[named["dot_general"].index] > 0) == (rounds > 0)
+        assert profile.counters[named["while"].index] > 0
     assert_trees_match(jitted(x, 10), plain)
