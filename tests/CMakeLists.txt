@@ -20,3 +20,8 @@ endforeach()
 add_library(c_example OBJECT ../examples/profile.c)
 target_include_directories(c_example PRIVATE ../plugin_api/include)
 set_target_properties(c_example PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
+add_executable(floors ../bench/floors.cc)
+target_link_libraries(floors PRIVATE pumice_backend_vulkan)
+target_include_directories(floors SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+target_compile_options(floors PRIVATE -O0)
