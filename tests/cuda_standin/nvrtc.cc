@@ -85,7 +85,8 @@ Status compile(Program& program, int architecture) {
     program.log = "Unresolved extern function 'cudaGraphSetConditional'";
     return kCompilationFailed;
   }
-  const bool cooperates = names("group_barrier") || names("subgroup_shuffle") || names("MatrixSums");
+  const bool cooperates =
+      names("group_memory_barrier") || names("group_barrier") || names("subgroup_shuffle") || names("MatrixSums");
   const ScratchFile library, log;
   const ScratchFile input(fmt::format("#define COOPERATES {}\n{}{}{}\n{}", cooperates,
                                       names("cudaGraphSetConditional") ? "#define SETS_CONDITIONS\n" : "", kAbi, source,

@@ -44,6 +44,18 @@ def convolution(lhs, rhs, layout=("NHWC", "HWIO", "NHWC"), groups=1, dtype=jnp.f
     return layer, array(*lhs, dtype=dtype), array(*rhs, dtype=dtype)
 
 
+def recurrent(weights, rows):
+    return lax.scan(lambda h, x: (jnp.tanh(weights @ h + x), jax.nn.logsumexp(h)), rows[0], rows)
+
+
+def refine_rows(table):
+    def settle(i, table):
+        row = lax.while_loop(lambda row: row.max() > 1, lambda row: row / 2, table[i] + table[i - 1][::-1])
+        return table.at[i].set(row)
+
+    return lax.fori_loop(1, len(table), settle, table)
+
+
 TUNED = {
     "convolution_f16": convolution((32, 28, 28, 128), (3, 3, 128, 128), dtype=jnp.float16),
     "convolution_features_first": convolution((32, 128, 28, 28), (128, 128, 3, 3), ("NCHW", "OIHW", "NCHW")),
@@ -58,6 +70,10 @@ TUNED = {
     "matmul_one_row": matmul(1, 768, 3072),
     "gelu": (jax.nn.gelu, array(4096, 3072)),
     "softmax": (jax.nn.softmax, array(4096, 1024)),
+    "long_softmax": (jax.nn.softmax, array(512, 50257, dtype=jnp.bfloat16)),
+    "transpose": (jnp.transpose, array(4096, 1024)),
+    "recurrent_loop": (recurrent, array(48, 48), array(10000, 48)),
+    "nested_loops": (refine_rows, array(1000, 200)),
     "column_sums": (lambda x: x.sum(0), array(4096, 1024)),
     "scan": (lambda x: lax.cumsum(x, 1), array(256, 4096)),
     "sort": (lambda keys: lax.sort(keys), array(1 << 20, dtype=jnp.int32)),
