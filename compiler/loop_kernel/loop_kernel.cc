@@ -135,14 +135,15 @@ class LoopWriter {
     std::string test = read_scalar(loop.regions[0]->returned()[0], wanted);
     std::string entry = &loop == &loop_ && loop.as<WhileAttrs>().trip_count ? "" : tally(*loop.regions[1]);
     if (stops) {
-      test += fmt::format("{} = {} && budget > 0;\n", runs, wanted);
+      // A launch that resumes starts with the condition. Where that is long, it could spend each budget for ever.
+      test += fmt::format("{} = {}{};\n", runs, wanted, skips ? "" : " && budget > 0");
       entry += fmt::format("budget -= {};\n", sizing_.charges.at(&loop));
     }
     std::string body = write_region(*loop.regions[1], skips);
-    const std::string unless_stopped = fmt::format("{0} = {0} && skipping < {1}u;\n", runs, kStopped);
     if (skips) {
-      test = under("skipping == 0u", test + under(runs, entry)) + unless_stopped;
-      body += unless_stopped;
+      test = under("skipping == 0u", test + under(runs, entry)) +
+             fmt::format("{0} = {0} && skipping < {1}u;\n", runs, kStopped);
+      body += fmt::format("{} = skipping == 0u && budget > 0;\n", runs);
     } else {
       body = entry + body;
     }

@@ -18,6 +18,10 @@ using Positions = std::unordered_map<const Instruction*, int>;
 
 constexpr int kDeepestBlock = 200;  // Operations in a row, which bounds the recursion.
 
+// Each loop computes the products again. Past a forward and a backward pass, that pays only where memory is short.
+constexpr size_t kMostPhases = 3;
+constexpr int64_t kHugeElements = int64_t{1} << 29;
+
 // The exits of one loop, which stands in the place of the first.
 class Phase {
  public:
@@ -184,6 +188,7 @@ class RowBlocker {
       if (!phases.empty() && phases.back().try_add(exit)) continue;
       if (!phases.emplace_back(arrays, positions_, exit).try_add(exit)) return;
     }
+    if (phases.size() > kMostPhases && arrays.elements < kHugeElements) return;
     for (const Phase& phase : phases) phases_.emplace(phase.exits()[0]->instruction, phase);
   }
 

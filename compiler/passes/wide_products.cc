@@ -84,12 +84,11 @@ class WideFinder {
 
   std::optional<WideArrays> cut_along(const Instruction& product, int64_t axis) {
     const int64_t rows = product.shape().dims[axis], elements = product.shape().elements();
-    WideArrays arrays{{{&product, axis}}, {}, rows, block_rows(rows, elements), elements / kWidening};
+    WideArrays arrays{{{&product, axis}}, {}, rows, block_rows(rows, elements), elements};
     if (rows < 2 * arrays.block_rows || rows > INT32_MAX) return std::nullopt;
     for (open_ = {&product}; !open_.empty();) {
       const Instruction& array = *open_.back();
       open_.pop_back();
-      seen_.insert(&array);
       const std::optional<Dims> axes = block_axes(array, arrays.axes.at(&array));
       if (!axes || !cut_operands(array, *axes, arrays)) return std::nullopt;
       for (const Instruction* user : users_[&array]) {
@@ -103,6 +102,7 @@ class WideFinder {
   bool cut(const Instruction& array, int64_t axis, WideArrays& arrays) {
     const auto [entry, is_new] = arrays.axes.emplace(&array, axis);
     if (is_new) open_.push_back(&array);
+    seen_.insert(&array);
     return axis != kNoAxis && entry->second == axis;
   }
 
@@ -129,7 +129,7 @@ class WideFinder {
       const int64_t pair = place_in(k == 0 ? attrs.lhs_contracting : attrs.rhs_contracting, axis);
       exit.operand_axes = {attrs.lhs_contracting.at(pair), attrs.rhs_contracting.at(pair)};
     }
-    if (user.shape().elements() > arrays.most_small_elements) return false;
+    if (user.shape().elements() > arrays.elements / kWidening) return false;
     if (std::ranges::count(arrays.exits, &user, &WideArrays::Exit::instruction) == 0) arrays.exits.push_back(exit);
     return cut_operands(user, exit.operand_axes, arrays);
   }

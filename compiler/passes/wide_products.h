@@ -22,7 +22,7 @@ struct WideArrays {
   std::unordered_map<const Instruction*, int64_t> axes;  // Along which each array's rows are counted.
   std::vector<Exit> exits;                               // In the computation's order.
   int64_t rows = 0, block_rows = 0;
-  int64_t most_small_elements = 0;
+  int64_t elements = 0;  // Of the first product.
 };
 
 std::vector<WideArrays> find_wide_arrays(const Computation& computation);

@@ -102,6 +102,17 @@ def test_other_wide_products_run_in_blocks_too():
     np.testing.assert_allclose(got[1], weights.T @ x, atol=1e-3)
 
 
+def test_a_wide_product_that_is_used_again_and_again_is_computed_once():
+    def sinkhorn(x, y):
+        kernel, u = jnp.exp(x @ y.T), jnp.ones(len(x))
+        for _ in range(5):
+            u = 1 / (kernel @ (1 / (u @ kernel)))
+        return u
+
+    side = jax.ShapeDtypeStruct((2048, 128), np.float32)
+    assert jax.jit(sinkhorn).lower(side, side).compile().cost_analysis()["flops"] < 1.2 * 2 * 2048**2 * 128
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, jnp.bfloat16])
 @pytest.mark.parametrize(("shape", "order"), [((128, 96), (1, 0)), ((3, 20, 7, 12), (2, 3, 0, 1))])
 def test_transposes_in_tiles(shape, order, dtype):

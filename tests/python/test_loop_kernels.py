@@ -1,6 +1,7 @@
 """Loops that run as one kernel: their results, in both families, and which loops they are."""
 
 import json
+import re
 
 import jax
 import jax.numpy as jnp
@@ -140,6 +141,21 @@ def test_a_launch_can_stop_in_any_inner_loop(family, size):
         return lax.while_loop(lambda state: state[0] + (stir(state[1], rounds).min() < 0) < 3, step, (0, x))
 
     assert_is_one_right_kernel(loop, integers(size), 200_001 if size == 1 else 50_001)
+
+
+def test_a_condition_may_spend_a_whole_budget(tmp_path, monkeypatch):
+    def loop(rounds):
+        def goes_on(count):
+            return count + (lax.fori_loop(0, rounds, lambda i, h: (h * 5 + i) % 1009, count) < 0) < 3
+
+        return lax.while_loop(goes_on, lambda count: count + 1, 0)
+
+    monkeypatch.setenv("PUMICE_DUMP", str(tmp_path))
+    compiled = jax.jit(loop).lower(0).compile()
+    (source,) = (file.read_text() for file in tmp_path.rglob("*while*"))
+    charge = int(re.search(r"budget -= (\d+)", source)[1])  # The inner loop's comes first.
+    exact = -(-(2**22) // charge)
+    assert [compiled(rounds) for rounds in (exact - 1, exact, 2 * exact)] == [3, 3, 3]
 
 
 def test_large_loops_keep_their_launches():

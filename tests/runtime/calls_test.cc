@@ -162,6 +162,7 @@ TEST_P(ExecutorTest, ClosingCancelsEndlessWorkAndBuffersOutliveTheDevice) {
 
 TEST_P(ExecutorTest, TheProcessExitsCleanlyWithWorkInFlight) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  setenv("LSAN_OPTIONS", "detect_leaks=0", 1);  // For the child, which leaves its device open.
   const auto exit_while_working = [&] {
     call(Executable(device(), endless_loop()), {upload({0}).get()});
     spy->wait_until_looping();
