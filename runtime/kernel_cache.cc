@@ -76,19 +76,31 @@ KernelCache::Handle KernelCache::build(const Kernel& kernel, const KernelBinarie
 KernelCache::Handle KernelCache::find(const std::string& key) {
   const std::lock_guard lock(mutex_);
   const auto position = positions_.find(key);
-  if (position == positions_.end()) return nullptr;
+  if (position == positions_.end()) {
+    const auto dropped = dropped_.extract(key);
+    Handle kernel = dropped ? dropped.mapped().lock() : nullptr;
+    if (kernel) keep(key, kernel);
+    return kernel;
+  }
   entries_.splice(entries_.begin(), entries_, position->second);
   return entries_.front().second;
 }
 
 void KernelCache::insert(const std::string& key, const Handle& kernel) {
   const std::lock_guard lock(mutex_);
-  if (positions_.contains(key)) return;
+  if (!positions_.contains(key)) keep(key, kernel);
+}
+
+void KernelCache::keep(const std::string& key, const Handle& kernel) {
   entries_.emplace_front(key, kernel);
   positions_[key] = entries_.begin();
   if (entries_.size() <= capacity_) return;
   positions_.erase(entries_.back().first);
+  dropped_[entries_.back().first] = entries_.back().second;
   entries_.pop_back();
+  if (dropped_.size() < next_sweep_) return;
+  std::erase_if(dropped_, [](const auto& entry) { return entry.second.expired(); });
+  next_sweep_ = 2 * dropped_.size();
 }
 
 }  // namespace pumice

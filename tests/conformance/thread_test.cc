@@ -144,6 +144,8 @@ std::ostream& operator<<(std::ostream& stream, const Footprint& bytes) {
 TEST(Endurance, MemoryStaysFlat) {
   const Load load = settings.is_full ? Load{2200, 50, 1 << 20} : Load{400, 50, 3};
   const Session own;
+  // A ring of staging memory becomes resident only as transfers go round it.
+  for (int piece = 0; piece < 128; ++piece) download(own.upload(Floats(1 << 16)));
   compile_and_run(own, load);
   const Footprint before = footprint(own);
   compile_and_run(own, load, load.compilations);

@@ -59,10 +59,12 @@ TEST_F(CacheTest, KernelsComeFromMemoryThenFromDiskThenFromTheCompiler) {
   ASSERT_NO_FATAL_FAILURE(open(find_validated_vulkan(false)));
   const Kernel a{"a", 1, "KERNEL_ENTRY {}"}, b{"b", 2, "KERNEL_ENTRY {}"}, c{"c", 1, "KERNEL_ENTRY { return; }"};
   KernelCache cache(*spy, DiskCache(folder), /*capacity=*/2);
-  const auto first = cache.load(std::vector{a, b});
+  auto first = cache.load(std::vector{a, b});
   EXPECT_EQ(cache.load(std::vector{b, a}), (std::vector{first[1], first[0]}));
   EXPECT_EQ(cache.load(std::vector{c, a})[1], first[0]);
-  EXPECT_NE(cache.load(std::vector{b})[0], first[1]);
+  EXPECT_EQ(cache.load(std::vector{b})[0], first[1]);  // Dropped, but still in use.
+  EXPECT_EQ(spy->loads, 3);
+  cache.load(std::vector{c});
   EXPECT_EQ(spy->loads, 4);
   EXPECT_EQ(spy->compiles, 3);
 }
