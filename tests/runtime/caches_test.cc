@@ -64,7 +64,8 @@ TEST_F(CacheTest, KernelsComeFromMemoryThenFromDiskThenFromTheCompiler) {
   EXPECT_EQ(cache.load(std::vector{c, a})[1], first[0]);
   EXPECT_EQ(cache.load(std::vector{b})[0], first[1]);  // Dropped, but still in use.
   EXPECT_EQ(spy->loads, 3);
-  cache.load(std::vector{c});
+  first.clear();
+  cache.load(std::vector{a});
   EXPECT_EQ(spy->loads, 4);
   EXPECT_EQ(spy->compiles, 3);
 }
