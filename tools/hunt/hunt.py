@@ -9,7 +9,7 @@ import functools
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
 
@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxlib import xla_client
 
+from interpreter import interpreted
 from programs import Program, random_program, shrunk
 
 ROUNDING_EPSILONS = 64  # Of the largest result; 4 for a type of 16 bits.
@@ -38,6 +39,10 @@ def results_on(device: Any, program: Program) -> Any:
         return jax.device_get(jax.jit(functools.partial(program.run), donate_argnums=(0, 2))(*arguments))
 
 
+def results_on_cpu(program: Program) -> Any:
+    return results_on(jax.devices("cpu")[0], program)
+
+
 def difference(got: Sequence[Any], wanted: Sequence[Any], epsilons: int) -> str | None:
     for number, (actual, expected) in enumerate(zip(got, wanted, strict=True)):
         is_wrong = actual != expected
@@ -51,11 +56,14 @@ def difference(got: Sequence[Any], wanted: Sequence[Any], epsilons: int) -> str 
     return None
 
 
-def fault_of(program: Program) -> str | None:
+def fault_of(program: Program, reference: Callable[[Program], Any] = results_on_cpu) -> str | None:
     families = ["gpu", "cpu"] if program.seed % 2 else ["cpu", "gpu"]
     plans = {"optimised": jax.devices()[0], "unoptimised": unoptimised_device()}
     with jax.enable_x64(True):
-        exact, rounded = results_on(jax.devices("cpu")[0], program)
+        try:
+            exact, rounded = reference(program)
+        except (RuntimeError, ValueError) as error:
+            return f"{reference.__name__} fails: {error}"
         for (plan, device), family in zip(plans.items(), families, strict=True):
             try:
                 with mock.patch.dict(os.environ, PUMICE_KERNELS=family):
@@ -72,6 +80,9 @@ def report_on(seed: int) -> str | None:
     """Nothing where the program is right."""
     program = random_program(seed)
     if not fault_of(program):
+        return None
+    if not fault_of(program, interpreted):
+        print(f"seed {seed}: XLA:CPU is at fault; StableHLO's interpreter gives Pumice's results", file=sys.stderr)
         return None
     program = shrunk(program, lambda smaller: fault_of(smaller) is not None)
     with jax.enable_x64(True):
