@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -38,7 +39,7 @@ def main() -> None:
         jitted = jax.jit(workload.function, donate_argnums=(0,) if workload.has_state else ())
         with jax.default_device(jax.devices("cpu")[0]):
             lowered = jitted.lower(*workload.args)
-        theirs = lowered.compile()
+        theirs: Any = lowered.compile()
         kernels, memory = xla_kernels(theirs.as_text() or ""), theirs.memory_analysis().temp_size_in_bytes
         totals["XLA"] += kernels
         line = f"{name:<15} XLA {kernels:>4} kernels {memory / 2**20:>7.1f} MiB"

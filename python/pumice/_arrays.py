@@ -99,9 +99,9 @@ def _read_npy(data: bytes) -> Array:
     is_e5m2 = found and found[1].endswith(b"f1")
     if is_e5m2:
         data = data.replace(b"f1'", b"u1'", 1)
-    array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     if is_e5m2:
-        return array.view(ml_dtypes.float8_e5m2).astype(np.float32)
+        return np.asarray(array.view(ml_dtypes.float8_e5m2), np.float32)
     return array.view(np.uint16).byteswap().view(array.dtype) if found else array
 
 

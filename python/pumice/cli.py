@@ -156,7 +156,7 @@ def _parser() -> argparse.ArgumentParser:
         summary = "the most rows of a table to print (default: %(default)s)"
         command.add_argument("--rows", type=_positive, default=_tables.SHOWN_ROWS, metavar="N", help=summary)
 
-    bench = add("bench", _bench, "check and time a suite on every device and on XLA's back ends")
+    bench = add("bench", _bench, "check and time a suite on every device, on XLA's back ends and on IREE")
     bench.add_argument("cases", nargs="*", metavar="CASE", help="a name, or a pattern like '*_f16' (default: all)")
     scales = ("tiny", "default", "large")
     bench.add_argument("--scale", choices=scales, default="default", help="matmuls of side 32, 1024 or 4096")

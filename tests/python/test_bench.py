@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,6 +51,20 @@ def test_cases_are_checked_and_timed_on_each_backend(tmp_path, pattern, names):
         assert [len(timing["samples"]) for timing in case["timings"]] == [2, 2]
         assert case["timings"][0]["checked_against"] == "cpu"
     assert set(names) <= set(chart_texts(chart))
+
+
+@pytest.mark.skipif(PLATFORM != "vulkan", reason="IREE runs beside Pumice's Vulkan devices")
+def test_iree_is_checked_and_timed_and_left_out_where_it_fails(tmp_path):
+    pytest.importorskip("iree.runtime")
+    program, file = tmp_path / "odd_fft.mlir", tmp_path / "results.json"
+    program.write_text(jax.jit(jax.numpy.fft.rfft).lower(np.ones(7, np.float32)).as_text())
+    arguments = ["matmul_f32", "elementwise", f"--program={program}", "--scale=tiny", "--samples=1", f"--json={file}"]
+    result = bench(*arguments, JAX_PLATFORMS="vulkan,iree,cpu", VK_INSTANCE_LAYERS="")
+    assert result.returncode == 0, result.stderr
+    theirs = [case["timings"][1] for case in json.loads(file.read_text())["runs"][0]["cases"]]
+    assert [(timing["checked_against"], len(timing["samples"])) for timing in theirs] == [("cpu", 1)] * 2 + [(None, 0)]
+    assert "left out: it does not compile" in result.stdout
+    assert re.search(r"vulkan vs iree: .*x in the geometric mean of 2 cases", result.stdout)
 
 
 def test_a_users_program_with_donation_is_timed_beside_a_platform_that_is_missing(tmp_path):

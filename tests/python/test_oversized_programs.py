@@ -12,8 +12,9 @@ def test_a_concatenation_of_thousands_is_cut_into_kernels():
     whole = f"tensor<{count}xi32>"
     picks = np.random.default_rng(0).integers(3, size=count)
     picks = np.resize(picks[:64], count)  # So that most of the kernels are equal.
+    operands, types = ", ".join(f"%p{k}" for k in picks), ", ".join([part] * count)
     program = f"""func.func @main(%p0: {part}, %p1: {part}, %p2: {part}) -> {whole} {{
-      %r = stablehlo.concatenate {", ".join(f"%p{k}" for k in picks)}, dim = 0 : ({", ".join([part] * count)}) -> {whole}
+      %r = stablehlo.concatenate {operands}, dim = 0 : ({types}) -> {whole}
       return %r : {whole} }}"""
     assert_trees_match(run_program(program, *np.int32([[0], [1], [2]])), [picks.astype(np.int32)])
 
@@ -25,7 +26,8 @@ def test_reductions_nested_in_a_combiner_are_refused():
         if depth > 1:
             spread = f"%s{depth} = stablehlo.broadcast_in_dim {a}, dims = [] : ({one}) -> {many}"
             inner = f"{spread}\n{reduce(depth - 1, f'%s{depth}', b)}"
-        return f"""%r{depth} = stablehlo.reduce({source} init: {start}) across dimensions = [0] : ({many}, {one}) -> {one}
+        return f"""%r{depth} = stablehlo.reduce({source} init: {start}) across dimensions = [0]
+          : ({many}, {one}) -> {one}
           reducer({a}: {one}, {b}: {one}) {{ {inner}\n stablehlo.return %r{depth - 1} : {one} }}"""
 
     program = f"""func.func @main(%x: tensor<256xf32>, %z: tensor<f32>) -> tensor<f32> {{

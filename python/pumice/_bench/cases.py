@@ -175,7 +175,7 @@ def ode(scale: Scale) -> Workload:
             return odeint(models.predators, start, times, rtol=1e-5, atol=1e-5)
 
     times = np.linspace(0, scale.side / 32, 16, dtype=np.float32)
-    return Workload(f"up to time {times[-1]:g}", solve, (np.float32([1, 1]), times), tolerance=1e-2)
+    return Workload(f"up to time {times[-1]:g}", solve, (np.ones(2, np.float32), times), tolerance=1e-2)
 
 
 def nuts(scale: Scale) -> Workload:

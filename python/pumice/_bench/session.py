@@ -128,7 +128,7 @@ class Session:
     def sample(self, calls: int) -> float:
         if calls > 1:
             self.runner.time(1)  # Another process had the device until now.
-        return self.runner.time(calls)
+        return float(self.runner.time(calls))
 
     def unload(self) -> None:
         del self.runner, self.workload

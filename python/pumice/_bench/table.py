@@ -56,7 +56,8 @@ def mean_lines(run: Run) -> Iterator[str]:
     for device, peer in itertools.product((each.name for each in run.devices if each.is_pumice), _peers(run)):
         if len(speeds := run.speeds(device, peer)) > 1:
             mean, worst = statistics.geometric_mean(speeds.values()), min(speeds, key=speeds.__getitem__)
-            yield f"{device} vs {peer}: {figure(mean)}x in the geometric mean of {len(speeds)} cases; least in {worst}, {figure(speeds[worst])}x"
+            least = f"least in {worst}, {figure(speeds[worst])}x"
+            yield f"{device} vs {peer}: {figure(mean)}x in the geometric mean of {len(speeds)} cases; {least}"
 
 
 def across_runs(results: Results) -> Table:
