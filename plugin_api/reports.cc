@@ -17,9 +17,8 @@ using Json = nlohmann::ordered_json;
 constexpr int kReportVersion = 1;
 
 // Names come from users and drivers, so bytes that are not UTF-8 are replaced.
-std::string finish(const Json& fields) {
-  Json report = {{"version", kReportVersion}};
-  report.update(fields);
+std::string finish(Json report) {
+  report["version"] = kReportVersion;
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -133,7 +132,7 @@ Json describe_memory(const MemoryExplanation& memory) {
           {"copies", each(memory.copies, describe_copy)}};
 }
 
-std::string modules_report(const Json& modules, const ModuleGroup& group = {}) {
+std::string modules_report(Json modules, const ModuleGroup& group = {}) {
   const auto describe_node = [&](int number) {
     const ModuleGroup::Node& node = group.nodes[number];
     return with_location({{"module", node.member}, {"name", op_info(node.step->op).short_name()}},
@@ -147,7 +146,7 @@ std::string modules_report(const Json& modules, const ModuleGroup& group = {}) {
             {"arrays", each(group.nodes[channel.send].step->shapes, describe_shape)},
             {"nest", group.nest(channel.send)}};
   };
-  return finish({{"modules", modules},
+  return finish({{"modules", std::move(modules)},
                  {"companions", each(group.companions, describe_set)},
                  {"channels", each(group.channels, describe_channel)}});
 }
