@@ -92,3 +92,10 @@ def test_indices_and_updates_come_from_the_array_itself():
 def test_gradient_of_a_lookup():
     gradient = jax.grad(lambda table, tokens: (table[tokens] ** 2).sum())
     assert_matches_cpu(gradient, integers(-9, 9, (30, 17), np.float32), integers(0, 30, (4, 25)))
+
+
+def test_an_index_type_need_not_hold_the_arrays_length():
+    """XLA:CPU drops this update."""
+    numbers = lax.ScatterDimensionNumbers((0,), (), (0,))
+    got = jax.jit(lambda x, i: lax.scatter_add(x, i, np.int32([7]), numbers))(np.zeros(129, np.int32), np.int8([3]))
+    np.testing.assert_array_equal(got, 7 * (np.arange(129) == 3))
