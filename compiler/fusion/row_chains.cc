@@ -19,9 +19,8 @@ struct Chain {
   Rows rows;
   std::vector<const Instruction*> links;
   int64_t cost = 0;
-  int position = 0;              // Of the link in whose place the joined fusion goes.
-  bool is_used_outside = false;  // So far. It can then move no further down.
-  Values results;                // Those that are.
+  int position = 0;  // Of the link in whose place the joined fusion goes.
+  Values results;    // Those that are used outside, so far. With any, it can move no further down.
 };
 
 class ChainJoiner {
@@ -71,7 +70,6 @@ class ChainJoiner {
     for (Value operand : instruction.operands) {
       Chain* source = chain_of(operand.def);
       if (!source || source == own) continue;
-      source->is_used_outside = true;
       if (std::ranges::count(source->results, operand) == 0) source->results.push_back(operand);
     }
   }
@@ -90,7 +88,7 @@ class ChainJoiner {
     if (latest && (!rows || rows == latest->rows) && can_join(fusion, *latest)) {
       const auto is_ready = [&](Value operand) { return made_at(operand) <= latest->position; };
       if (std::ranges::all_of(fusion.operands, is_ready)) return latest;
-      if (!latest->is_used_outside) {
+      if (latest->results.empty()) {
         latest->position = position;
         return latest;
       }

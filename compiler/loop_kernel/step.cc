@@ -50,12 +50,8 @@ void add_costs(const Computation& body, LoopStep& step) {
   for (auto it = body.instructions.rbegin(); it != body.instructions.rend(); ++it) {
     const Instruction& member = **it;
     int64_t cost = member.op == Op::kParameter ? kAccessCost : element_cost(member);
-    if (is_elementwise(member.op)) step.inner_loop_steps += loop_steps(member);
     for (const auto& region : member.regions) {
-      for (const auto& combining : region->instructions) {
-        cost += element_cost(*combining);
-        if (is_elementwise(combining->op)) step.inner_loop_steps += loop_steps(*combining);
-      }
+      for (const auto& combining : region->instructions) cost += element_cost(*combining);
     }
     const bool is_of_terms = of_terms.contains(&member);
     (is_of_terms ? step.term_cost : step.task_cost) += cost;
@@ -95,6 +91,7 @@ std::optional<LoopStep> loop_step_of(const Instruction& kernel, const DeviceInfo
   }
   if (step.depth > 0 && step.heroes[0]->op == Op::kReduce && needs_row_kernel(kernel)) return std::nullopt;
   step.moves_elements = step.depth > 0;
+  step.inner_loop_steps = KernelBuilder(kernel, device).hook_loop_steps();
   add_costs(*kernel.regions[0], step);
   return step;
 }
