@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
+import time
 from xml.etree import ElementTree
 
 import jax
@@ -103,8 +103,12 @@ def test_a_crash_a_hang_or_a_wrong_result_costs_one_case_on_one_device(tmp_path)
         assert (ours.samples, len(theirs.samples)) == ([], 1)
         return ours.error
 
+    class SleepsWhenUnpickled:
+        def __reduce__(self):
+            return time.sleep, (3600,)
+
     def hang():
-        os.kill(worker._process.pid, signal.SIGSTOP)
+        worker.send("load", SleepsWhenUnpickled())
         worker._timeout = 0.1
 
     try:

@@ -60,6 +60,7 @@ class Worker:
     def send(self, method: str, *args: Any) -> None:
         if not self._process:
             self._start()
+        self._signal(signal.SIGCONT)
         try:
             self._connection.send((method, args))
         except OSError:
@@ -79,6 +80,7 @@ class Worker:
         if problem:
             self.stop()
             raise WorkerError(problem)
+        self._signal(signal.SIGSTOP)  # IREE's runtime keeps the cores busy even between its calls.
         return value
 
     def call(self, method: str, *args: Any) -> Any:
@@ -86,13 +88,17 @@ class Worker:
         return self.receive()
 
     def stop(self) -> None:
-        if self._process and self._process.pid:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        if self._process:
+            self._signal(signal.SIGKILL)
             self._process.kill()
             self._process.join()
             self._connection.close()
             self._process = None
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._process and self._process.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, number)
 
     def _start(self) -> None:
         # Pumice and the drivers keep compiled kernels under XDG_CACHE_HOME. With it empty, compile times are whole.
