@@ -3,18 +3,18 @@
 namespace pumice {
 namespace {
 
-constexpr int kTrackedResults = 64;
+using Results = InPlaceRules::Results;
 
 bool keeps_positions(Op op) { return is_elementwise(op) || op == Op::kReshape || op == Op::kCopy; }
 
-std::vector<uint64_t> find_elementwise_reach(const Computation& fused) {
+std::vector<Results> find_elementwise_reach(const Computation& fused) {
   struct Paths {
-    uint64_t results = 0;
+    Results results;
     bool elementwise = true;
   };
   std::unordered_map<const Instruction*, Paths> paths;
   const Values& returned = fused.returned();
-  for (int k = 0; k < returned.size() && k < kTrackedResults; ++k) paths[returned[k].def].results |= uint64_t{1} << k;
+  for (int k = 0; k < returned.size() && k < InPlaceRules::kMostResults; ++k) paths[returned[k].def].results.set(k);
 
   for (auto user = fused.instructions.rbegin() + 1; user != fused.instructions.rend(); ++user) {
     const Paths onward = paths[user->get()];
@@ -27,10 +27,10 @@ std::vector<uint64_t> find_elementwise_reach(const Computation& fused) {
     }
   }
 
-  std::vector<uint64_t> reach;
+  std::vector<Results> reach;
   for (Value parameter : fused.parameters()) {
     const Paths& from = paths[parameter.def];
-    reach.push_back(from.elementwise ? from.results : 0);
+    reach.push_back(from.elementwise ? from.results : Results());
   }
   return reach;
 }
@@ -60,7 +60,7 @@ bool InPlaceRules::allows(Value result, int operand) const {
 
   const auto [reach, is_new] = elementwise_reach_.try_emplace(&instruction);
   if (is_new) reach->second = find_elementwise_reach(*instruction.regions[0]);
-  return result.index < kTrackedResults && (reach->second[operand] >> result.index & 1) != 0;
+  return result.index < kMostResults && reach->second[operand][result.index];
 }
 
 }  // namespace pumice

@@ -22,6 +22,7 @@ class CudaExecutor : public Executor {
   const ExecutorLimits& limits() const override { return limits_; }
   std::string compiler_identity() const override;
   std::string compile(const std::string& source) const override;
+  void start_compiler() const override { nvrtc_.start(); }
   std::unique_ptr<LoadedKernel> load(const Kernel& kernel, const std::string& binary) override;
   void wait(Ticket ticket) override;
   void cancel_loops() override;

@@ -1,10 +1,16 @@
 #include "backend_cuda/nvrtc.h"
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <vector>
 
 namespace pumice::cuda {
+namespace {
+
+std::atomic<bool> has_compiled = false;
+
+}  // namespace
 
 Nvrtc::Nvrtc(int architecture, int major) : architecture_(architecture) {
   std::string refusing;  // The version of the first that was found.
@@ -65,7 +71,12 @@ std::string Nvrtc::compile(const std::string& source) const {
   check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
   std::string cubin(size, '\0');
   check(nvrtcGetCUBIN(program, cubin.data()), "nvrtcGetCUBIN");
+  has_compiled = true;
   return cubin;
+}
+
+void Nvrtc::start() const {
+  if (!has_compiled) compile("extern \"C\" __global__ void nothing() {}");
 }
 
 }  // namespace pumice::cuda

@@ -20,6 +20,8 @@ class Nvrtc {
 
   // Safe on any thread.
   std::string compile(const std::string& source) const;
+  // Compiles nothing much, unless the process has compiled already.
+  void start() const;
 
  private:
   using Program = struct _nvrtcProgram*;

@@ -23,6 +23,13 @@ int64_t largest_device_heap(const VkPhysicalDeviceMemoryProperties& memory) {
   return static_cast<int64_t>(largest);
 }
 
+#if PUMICE_RECENT_HEADERS
+bool sums_f16_in_f32(const auto& offer) {
+  return offer.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && offer.BType == offer.AType &&
+         offer.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && offer.ResultType == offer.CType;
+}
+#endif
+
 }  // namespace
 
 Features::Features(const std::vector<VkExtensionProperties>& extensions) {
@@ -37,6 +44,11 @@ Features::Features(const std::vector<VkExtensionProperties>& extensions) {
 #if PUMICE_RECENT_HEADERS
   add(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
   add(VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME, floats);
+#endif
+#ifdef VK_NV_cooperative_matrix2
+  add(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME, group_matrices);
+  if (lists(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME))
+    add(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, maintenance);
 #endif
 }
 
@@ -60,6 +72,7 @@ PhysicalDevice::PhysicalDevice(std::shared_ptr<const Instance> instance, VkPhysi
   choose_queue_family();
   describe_limits(features);
   describe_matrices(features);
+  describe_group_matrices(features);
   withhold_features_for_tests(description_.info);
   if (!features.v12.bufferDeviceAddress || !features.v12.timelineSemaphore || !queue_family_) {
     description_.problem =
@@ -167,10 +180,46 @@ void PhysicalDevice::describe_matrices([[maybe_unused]] const Features& features
   using Offer = VkCooperativeMatrixPropertiesKHR;
   for (const Offer& offer : enumerate<Offer>([&](uint32_t*count, Offer*items) { query(handle_, count, items); },
                                              {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR})) {
-    if (offer.scope == VK_SCOPE_SUBGROUP_KHR && offer.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-        offer.BType == offer.AType && offer.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && offer.ResultType == offer.CType) {
+    if (offer.scope == VK_SCOPE_SUBGROUP_KHR && sums_f16_in_f32(offer)) {
       description_.info.matrix_shapes.push_back(
           {static_cast<int>(offer.MSize), static_cast<int>(offer.NSize), static_cast<int>(offer.KSize)});
+    }
+  }
+#endif
+}
+
+void PhysicalDevice::describe_group_matrices([[maybe_unused]] const Features& features) {
+#if PUMICE_RECENT_HEADERS && defined(VK_NV_cooperative_matrix2)
+  DeviceInfo& info = description_.info;
+  const auto& offered = features.group_matrices;
+  // Such shaders are SPIR-V 1.6, whose group size needs maintenance4.
+  if (info.matrix_shapes.empty() || properties_.apiVersion < VK_API_VERSION_1_3 || !features.maintenance.maintenance4 ||
+      !offered.cooperativeMatrixWorkgroupScope || !offered.cooperativeMatrixFlexibleDimensions ||
+      !offered.cooperativeMatrixTensorAddressing) {
+    return;
+  }
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  VkPhysicalDeviceCooperativeMatrix2PropertiesNV limits{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_PROPERTIES_NV};
+  chain(all, limits);
+  instance_->vkGetPhysicalDeviceProperties2(handle_, &all);
+  constexpr MatrixShape kShape = kGroupMatrixShape;
+  if (limits.cooperativeMatrixFlexibleDimensionsMaxDimension < std::max({kShape.m, kShape.n, kShape.k}) ||
+      limits.cooperativeMatrixWorkgroupScopeReservedSharedMemory + kShape.m * kShape.n * 4 > info.shared_bytes) {
+    return;
+  }
+  const auto query = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV>(
+      instance_->function("vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV"));
+  using Offer = VkCooperativeMatrixFlexibleDimensionsPropertiesNV;
+  for (const Offer& offer :
+       enumerate<Offer>([&](uint32_t*count, Offer*items) { query(handle_, count, items); },
+                        {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_FLEXIBLE_DIMENSIONS_PROPERTIES_NV})) {
+    const bool divides =
+        kShape.m % offer.MGranularity == 0 && kShape.n % offer.NGranularity == 0 && kShape.k % offer.KGranularity == 0;
+    const uint32_t threads = offer.workgroupInvocations;
+    if (offer.scope == VK_SCOPE_WORKGROUP_KHR && sums_f16_in_f32(offer) && divides &&
+        (threads == 128 || threads == 256)) {
+      info.group_matrix_threads = std::max(info.group_matrix_threads, static_cast<int>(threads));
     }
   }
 #endif
@@ -209,6 +258,12 @@ VkDevice PhysicalDevice::create_device() const {
 #if PUMICE_RECENT_HEADERS
   PUMICE_ENABLE(matrices.cooperativeMatrix);
   PUMICE_ENABLE(floats.shaderFloatControls2);
+#endif
+#ifdef VK_NV_cooperative_matrix2
+  PUMICE_ENABLE(group_matrices.cooperativeMatrixWorkgroupScope);
+  PUMICE_ENABLE(group_matrices.cooperativeMatrixFlexibleDimensions);
+  PUMICE_ENABLE(group_matrices.cooperativeMatrixTensorAddressing);
+  PUMICE_ENABLE(maintenance.maintenance4);
 #endif
 #undef PUMICE_ENABLE
   for (const char* name :

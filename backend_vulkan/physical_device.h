@@ -27,10 +27,15 @@ struct Features {
   VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroups{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
 #if PUMICE_RECENT_HEADERS
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
   VkPhysicalDeviceShaderFloatControls2FeaturesKHR floats{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+#endif
+#ifdef VK_NV_cooperative_matrix2
+  VkPhysicalDeviceCooperativeMatrix2FeaturesNV group_matrices{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV};
+  VkPhysicalDeviceMaintenance4FeaturesKHR maintenance{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES_KHR};
 #endif
   std::vector<const char*> extension_names;  // Of the structures on the chain.
 };
@@ -58,6 +63,7 @@ class PhysicalDevice {
   void describe_limits(const Features& features);
   void describe_floats(const VkPhysicalDeviceVulkan12Properties& v12, const Features& features);
   void describe_matrices(const Features& features);
+  void describe_group_matrices(const Features& features);
   int count_compute_units() const;
   void choose_queue_family();
 

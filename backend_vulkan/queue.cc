@@ -147,8 +147,26 @@ void Queue::submit(Ticket ticket) {
   check(with_patience([&] { return device_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE); }), "vkQueueSubmit");
 }
 
+// Waking a thread takes longer than a small kernel does. But where the cores are busy, a thread that yields loses a
+// whole time slice, and one that sleeps does not.
+void Queue::poll(uint64_t value) const {
+  constexpr std::chrono::microseconds kLongestPoll(300), kLostSlice(700);
+  constexpr int kWaitsAfterLostSlice = 100;
+  if (waits_without_polling_ > 0) {
+    --waits_without_polling_;
+    return;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + kLongestPoll;
+  for (uint64_t ended = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::yield()) {
+    if (device_.vkGetSemaphoreCounterValue(device_.handle(), timeline_.get(), &ended) != VK_SUCCESS || ended >= value)
+      break;
+  }
+  if (std::chrono::steady_clock::now() > deadline + kLostSlice) waits_without_polling_ = kWaitsAfterLostSlice;
+}
+
 void Queue::wait(Ticket ticket) const {
   const uint64_t value = ticket + 1;
+  poll(value);
   const VkSemaphore semaphore = timeline_.get();
   const VkSemaphoreWaitInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &semaphore, &value};
   check(with_patience([&] { return device_.vkWaitSemaphores(device_.handle(), &info, UINT64_MAX); }),

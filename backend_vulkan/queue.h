@@ -1,6 +1,7 @@
 // A device's one queue: command buffers, submissions and their tickets.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <vector>
@@ -53,8 +54,10 @@ class Queue {
   void start(VkCommandBuffer commands, VkCommandBufferUsageFlags usage) const;
   VkCommandBuffer reusable_buffer();
   void close_one_offs();
+  void poll(uint64_t value) const;
 
   const LogicalDevice& device_;
+  mutable std::atomic<int> waits_without_polling_ = 0;
   VkQueue queue_ = VK_NULL_HANDLE;
   Owned<VkCommandPool, &DeviceFunctions::vkDestroyCommandPool> pool_;
   Owned<VkSemaphore, &DeviceFunctions::vkDestroySemaphore> timeline_;  // Its value is the last ended ticket + 1.

@@ -1,5 +1,7 @@
 #include "backend_vulkan/quirks.h"
 
+#include "runtime/kernel_cache.h"
+#include "runtime/system.h"
 #include "shaders/files.h"
 
 namespace pumice::vulkan {
@@ -33,8 +35,9 @@ void apply_known_quirks(VkDriverId driver, uint32_t api_version, DeviceInfo& inf
 int64_t probe_loop_limit(Executor& executor) {
   constexpr uint32_t kSteps = 1 << 17;
   const Kernel kernel{"loop_probe", 1, std::string(shader_text("loop_probe.kernel"))};
-  const std::unique_ptr<LoadedKernel> loaded =
-      executor.load(kernel, executor.compile(kernel_source(kernel, executor.info())));
+  // From disk where it can be, since glslang's first run in a process takes a fifth of a second.
+  const KernelCache::Handle loaded =
+      KernelCache(executor, DiskCache(user_cache_directory("probes"))).load({&kernel, 1})[0];
 
   // The table's one address, then the word that it points to.
   const std::unique_ptr<Block> memory = executor.allocate(MemoryKind::kHost, kBufferAlignment);

@@ -14,12 +14,13 @@ namespace pumice::vulkan {
 
 std::string compile_glsl(const std::string& source, const FloatControls& controls) {
   [[maybe_unused]] static const int initialised = glslang_initialize_process();
+  const bool needs_1_3 = source.find("GL_NV_cooperative_matrix2") != std::string::npos;
   const glslang_input_t input{.language = GLSLANG_SOURCE_GLSL,
                               .stage = GLSLANG_STAGE_COMPUTE,
                               .client = GLSLANG_CLIENT_VULKAN,
-                              .client_version = GLSLANG_TARGET_VULKAN_1_2,
+                              .client_version = needs_1_3 ? GLSLANG_TARGET_VULKAN_1_3 : GLSLANG_TARGET_VULKAN_1_2,
                               .target_language = GLSLANG_TARGET_SPV,
-                              .target_language_version = GLSLANG_TARGET_SPV_1_5,
+                              .target_language_version = needs_1_3 ? GLSLANG_TARGET_SPV_1_6 : GLSLANG_TARGET_SPV_1_5,
                               .code = source.c_str(),
                               .default_version = 460,
                               .default_profile = GLSLANG_NO_PROFILE,

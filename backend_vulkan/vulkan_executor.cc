@@ -27,11 +27,8 @@ VulkanExecutor::VulkanExecutor(std::shared_ptr<const PhysicalDevice> physical)
       [this](int64_t bytes) { return allocate_block(device_, MemoryKind::kDevice, bytes); },
       MemoryPool::Options{limits_.memory_bytes, info_.max_allocation_bytes});
   // Only drivers that run on the CPU have been seen to end loops, and the probe would delay a GPU's start.
-  if (device.description().is_cpu) {
-    info_.quirks.max_loop_steps = probe_loop_limit(*this);
-  } else {
-    warm_up_shader_compiler();
-  }
+  if (device.description().is_cpu) info_.quirks.max_loop_steps = probe_loop_limit(*this);
+  warm_up_shader_compiler();
 }
 
 // The first number rises whenever with_strict_floats() changes what it writes.

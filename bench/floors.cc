@@ -1,5 +1,5 @@
-// Times a cached call and a small scan beside the least that the first Vulkan device can do them in: one recorded
-// dispatch, submitted and awaited, of a kernel that is written by hand.
+// Times a cached call, a small scan and a matmul on the first Vulkan device, each beside one recorded dispatch,
+// submitted and awaited, of a kernel that is written by hand.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -14,11 +14,12 @@
 namespace pumice {
 namespace {
 
-constexpr int kSteps = 10000, kWidth = 8;
+constexpr int kWidth = 8;
 
 struct Contest {
   std::string_view name, program, kernel;
-  int64_t argument_floats;
+  uint32_t groups = 1;
+  int calls_in_sample = 50;
 };
 
 constexpr Contest kCall{"call", R"(
@@ -30,8 +31,7 @@ constexpr Contest kCall{"call", R"(
   KERNEL_ENTRY {
     float x = uintBitsToFloat(load32(ARGUMENT(0), THREAD_INDEX));
     store32(ARGUMENT(1), THREAD_INDEX, floatBitsToUint(x + x));
-  })",
-                        kWidth};
+  })"};
 
 constexpr Contest kScan{"scan", R"(!row = tensor<1x8xf32>
   func.func @main(%xs: tensor<10000x8xf32>) -> !row {
@@ -58,14 +58,40 @@ constexpr Contest kScan{"scan", R"(!row = tensor<1x8xf32>
     float h = 0.0f;
     for (uint i = 0u; i < 10000u; ++i) h = h * 0.75f + uintBitsToFloat(load32(xs, i * 8u + THREAD_INDEX));
     store32(ARGUMENT(1), THREAD_INDEX, floatBitsToUint(h));
-  })",
-                        int64_t{kSteps} * kWidth};
+  })"};
 
-double microseconds_of(const std::function<void()>& call) {
-  constexpr int kCalls = 50;
+// The fastest plain shader found for lavapipe: 16 x 16 sums in registers, and the same rows for a whole subgroup.
+constexpr Contest kMatmul{.name = "matmul",
+                          .program = R"(!square = tensor<512x512xf32>
+  func.func @main(%x: !square) -> !square {
+    %y = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (!square, !square) -> !square
+    return %y : !square
+  })",
+                          .kernel = R"(
+  KERNEL_ENTRY {
+    Address x = ARGUMENT(0);
+    uint row = GROUP_INDEX / 4u * 16u, column = GROUP_INDEX % 4u * 128u + THREAD_INDEX;
+    float sums[16][16];
+    UNROLL for (uint i = 0u; i < 16u; ++i) UNROLL for (uint j = 0u; j < 16u; ++j) sums[i][j] = 0.0f;
+    for (uint k = 0u; k < 512u; ++k) {
+      float left[16], right[16];
+      UNROLL for (uint i = 0u; i < 16u; ++i) left[i] = uintBitsToFloat(load32(x, (row + i) * 512u + k));
+      UNROLL for (uint j = 0u; j < 16u; ++j) right[j] = uintBitsToFloat(load32(x, k * 512u + column + j * 8u));
+      UNROLL for (uint i = 0u; i < 16u; ++i) {
+        UNROLL for (uint j = 0u; j < 16u; ++j) sums[i][j] = fma(left[i], right[j], sums[i][j]);
+      }
+    }
+    UNROLL for (uint i = 0u; i < 16u; ++i) UNROLL for (uint j = 0u; j < 16u; ++j) {
+      store32(ARGUMENT(1), (row + i) * 512u + column + j * 8u, floatBitsToUint(sums[i][j]));
+    }
+  })",
+                          .groups = 128,
+                          .calls_in_sample = 3};
+
+double microseconds_of(const std::function<void()>& call, int calls) {
   const auto start = std::chrono::steady_clock::now();
-  for (int k = 0; k < kCalls; ++k) call();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kCalls;
+  for (int k = 0; k < calls; ++k) call();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 
 double median(std::vector<double> samples) {
@@ -74,16 +100,18 @@ double median(std::vector<double> samples) {
 }
 
 void hold(const Contest& contest, const FoundDevice& found) {
-  std::vector<float> input(contest.argument_floats);
-  for (size_t k = 0; k < input.size(); ++k) input[k] = static_cast<float>(k * k % 17);
-
   Device device(found.open());
   Module module = read_module(contest.program);
   const Executable executable(device, std::make_shared<Plan>(compile(module, device.info(), {})));
-  const auto argument = device.upload({input.data(), executable.plan().parameter_shapes[0]}).buffer;
+  const Shape& argument_shape = executable.plan().parameter_shapes[0];
+  const Shape& result_shape = executable.plan().result_shapes[0];
+  std::vector<float> input(argument_shape.elements());
+  for (size_t k = 0; k < input.size(); ++k) input[k] = static_cast<float>(k * k % 17);
+  const Upload argument = device.upload({input.data(), argument_shape});
+  if (const Outcome& failure = argument.host_released.wait()) throw *failure;
   Execution last;
   const auto call = [&] {
-    last = executable.execute(std::vector{argument.get()});
+    last = executable.execute(std::vector{argument.buffer.get()});
     if (const Outcome& failure = last.done.wait()) throw *failure;
   };
 
@@ -91,13 +119,13 @@ void hold(const Contest& contest, const FoundDevice& found) {
   const Kernel kernel{"by_hand", kWidth, std::string(contest.kernel)};
   const auto loaded = bare->load(kernel, bare->compile(kernel_source(kernel, bare->info())));
   // The table of addresses, the result and the argument.
-  const auto memory = bare->allocate(MemoryKind::kHost, 2 * kBufferAlignment + contest.argument_floats * 4);
-  const std::array<DeviceAddress, 2> table = {memory->address + 2 * kBufferAlignment,
-                                              memory->address + kBufferAlignment};
+  const int64_t argument_offset = kBufferAlignment + round_up(result_shape.bytes(), kBufferAlignment);
+  const auto memory = bare->allocate(MemoryKind::kHost, argument_offset + argument_shape.bytes());
+  const std::array<DeviceAddress, 2> table = {memory->address + argument_offset, memory->address + kBufferAlignment};
   std::memcpy(memory->mapped, table.data(), sizeof table);
-  std::memcpy(memory->mapped + 2 * kBufferAlignment, input.data(), input.size() * sizeof(float));
-  const LaunchThunk launch{.groups = 1};
-  const auto recording = bare->record({{Dispatch{&launch, loaded.get(), 0, 0, 1}}}, memory->address);
+  std::memcpy(memory->mapped + argument_offset, input.data(), input.size() * sizeof(float));
+  const LaunchThunk launch{.groups = contest.groups};
+  const auto recording = bare->record({{Dispatch{&launch, loaded.get(), 0, 0, contest.groups}}}, memory->address);
   Ticket ticket = 0;
   const auto submit = [&] {
     bare->replay(*recording);
@@ -105,17 +133,17 @@ void hold(const Contest& contest, const FoundDevice& found) {
     bare->wait(ticket);
   };
 
-  std::vector<double> ours, least;
+  std::vector<double> ours, by_hand;
   for (int sample = 0; sample < 41; ++sample) {
-    ours.push_back(microseconds_of(call));
-    least.push_back(microseconds_of(submit));
+    ours.push_back(microseconds_of(call, contest.calls_in_sample));
+    by_hand.push_back(microseconds_of(submit, contest.calls_in_sample));
   }
-  std::array<float, kWidth> result{}, wanted{};
+  std::vector<float> result(result_shape.elements()), wanted(result_shape.elements());
   if (const Outcome failure = device.download(*last.results[0], result.data()).wait()) throw *failure;
-  std::memcpy(wanted.data(), memory->mapped + kBufferAlignment, sizeof wanted);
+  std::memcpy(wanted.data(), memory->mapped + kBufferAlignment, wanted.size() * sizeof(float));
   if (result != wanted) fail(Code::kInternal, "{}: the results differ", contest.name);
-  fmt::print("{}: {:.1f} us, by hand {:.1f} us: {:.2f} times as long\n", contest.name, median(ours), median(least),
-             median(ours) / median(least));
+  fmt::print("{}: {:.1f} us, by hand {:.1f} us: {:.2f} times as long\n", contest.name, median(ours), median(by_hand),
+             median(ours) / median(by_hand));
 }
 
 }  // namespace
@@ -124,7 +152,9 @@ void hold(const Contest& contest, const FoundDevice& found) {
 int main() try {
   const pumice::Discovery discovery = pumice::vulkan::find_devices({});
   if (discovery.devices.empty()) pumice::fail(pumice::Code::kUnavailable, "{}", discovery.problem);
-  for (const pumice::Contest& contest : {pumice::kCall, pumice::kScan}) pumice::hold(contest, discovery.devices[0]);
+  for (const pumice::Contest& contest : {pumice::kCall, pumice::kScan, pumice::kMatmul}) {
+    pumice::hold(contest, discovery.devices[0]);
+  }
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

@@ -5,6 +5,7 @@
 #include "analysis/aliases.h"
 #include "compiler/dump.h"
 #include "compiler/fusion.h"
+#include "compiler/loop_kernel/sizing.h"
 #include "compiler/memory/buffer_assignment.h"
 #include "compiler/memory/copy_insertion.h"
 #include "compiler/memory/schedule.h"
@@ -72,7 +73,7 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
   finish("fuse");
 
   split_channels(module);
-  schedule(module);
+  schedule(module, [&](const Instruction& each) { return suits_stretch(each, device); });
   finish("schedule");
 
   plan.copies = insert_copies(module);
@@ -81,8 +82,8 @@ Plan compile(Module& module, const DeviceInfo& device, const CompileOptions& opt
 
   LaunchTable launches = emit_all_launches(module, device);
   BufferAssignment buffers = assign_buffers(module, device.max_allocation_bytes);
-  const auto loop_kernels = build_thunks(module, device, launches, buffers, plan);
-  charge_costs(module, loop_kernels, plan);
+  const Absorbed absorbed = build_thunks(module, device, launches, buffers, plan);
+  charge_costs(module, absorbed, plan);
   plan.allocations = std::move(buffers.allocations);
   plan.result_allocations = std::move(buffers.result_allocations);
   plan.memory = buffers.memory;

@@ -22,6 +22,14 @@ DeviceInfo typical_gpu() {
           .has_storage16 = true};
 }
 
+DeviceInfo typical_nvidia() {
+  DeviceInfo device = typical_gpu();
+  device.name = "an NVIDIA GPU under Vulkan";
+  device.matrix_shapes = {{16, 16, 16}};
+  device.group_matrix_threads = 256;
+  return device;
+}
+
 // Each is the poorest of its family that Pumice means to run on. docs/devices.md has the sources.
 const std::map<std::string_view, DeviceInfo>& vulkan_families() {
   static const std::map<std::string_view, DeviceInfo> kFamilies = {
@@ -61,6 +69,7 @@ const std::map<std::string_view, DeviceInfo>& vulkan_families() {
         .subgroup_size = 32,
         .has_storage8 = true,
         .has_storage16 = true}},
+      {"nvidia", typical_nvidia()},
       {"raspberry-pi", {.name = "a Raspberry Pi", .compute_units = 1, .max_group_size = 256}},
   };
   return kFamilies;

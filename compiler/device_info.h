@@ -28,6 +28,9 @@ struct MatrixShape {
   DType accumulator = DType::kF32;
 };
 
+// The tiles of matmul_group.kernel: [m, k] by [k, n], whose sums pass through shared memory.
+constexpr MatrixShape kGroupMatrixShape{128, 64, 32};
+
 // Driver faults that kernels must work around. The back end's quirk table gives the reason for each.
 struct Quirks {
   // Steps that all loops of one thread may take together before the driver silently ends them. 0: no limit.
@@ -57,10 +60,15 @@ struct DeviceInfo {
   bool has_storage8 = false;
   bool has_storage16 = false;
   std::vector<MatrixShape> matrix_shapes;
+  // Of a group that can hold f16 matrices as a whole and load them by itself (VK_NV_cooperative_matrix2). 0: none can.
+  int group_matrix_threads = 0;
   bool has_matmul_library = false;  // Large products are left unfused, for a vendor's library where that is installed.
   Quirks quirks;
   bool wants_optimisation = true;  // Tests compare with plans that are neither simplified nor fused.
   bool wants_loop_kernels = true;  // And with plans in which no loop is one kernel.
+
+  // Of the SIMD register that kernels are written for. 0 where they are written for threads.
+  int simd_lanes() const { return family == KernelFamily::kCpu && merges_uniform_loads ? subgroup_size : 0; }
 };
 
 // A typical card of one CUDA architecture.

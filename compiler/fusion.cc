@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/fusion/batches.h"
 #include "compiler/fusion/grouping.h"
 #include "compiler/fusion/row_chains.h"
 #include "compiler/loop_kernel/sizing.h"
@@ -164,6 +165,7 @@ void join_outside_loop_kernels(Computation& computation, const DeviceInfo& devic
     for (const auto& region : instruction->regions) join_outside_loop_kernels(*region, device);
   }
   join_row_chains(computation, device);
+  join_batches(computation, device);
 }
 
 }  // namespace

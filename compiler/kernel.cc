@@ -39,13 +39,10 @@ std::string cuda_source(const Kernel& kernel) {
 }
 
 std::string glsl_source(const Kernel& kernel, const DeviceInfo& device) {
-  const bool on_cpu = device.family == KernelFamily::kCpu;
-  // Pairs would keep the driver from merging the uniform loads of a kernel that picks among them by lane.
-  const bool pairs_words = on_cpu && device.has_int64 && !names(kernel, "SUBGROUP_LANE");
   const std::pair<std::string_view, int> numbers[] = {
       {"GROUP_SIZE", kernel.group_size},
-      {"SIMD_LANES", on_cpu && device.merges_uniform_loads ? device.subgroup_size : 0},
-      {"PAIRED_WORDS", pairs_words},
+      {"SIMD_LANES", device.simd_lanes()},
+      {"PAIRED_WORDS", device.family == KernelFamily::kCpu && device.has_int64},
       {"WIDE_OFFSETS", names(kernel, "#define Offset uint64_t")},
       {"ALL_COHERENT", names(kernel, "#define ALL_ACCESSES_COHERENT")},
       {"DEVICE_HAS_F64", device.has_f64},
@@ -58,9 +55,12 @@ std::string glsl_source(const Kernel& kernel, const DeviceInfo& device) {
   const bool emulates_int64 = !device.has_int64 && names(kernel, "int64_t");
   const std::string_view emulation = emulates_int64 ? shader_text("prelude_vulkan_int64.glsl") : "";
   // Older compilers lack the extension, so only the kernels that need it ask for it.
-  const std::string_view matrices = names(kernel, "MatrixSums") ? shader_text("prelude_vulkan_matrix.glsl") : "";
-  return fmt::format("#version 460\n{}{}{}{}\n{}", flags, matrices, shader_text("prelude_vulkan.glsl"), emulation,
-                     kernel.text);
+  const std::string_view matrices = names(kernel, "MatrixSums")  ? shader_text("prelude_vulkan_matrix.glsl")
+                                    : names(kernel, "GroupSums") ? shader_text("prelude_vulkan_group_matrix.glsl")
+                                                                 : "";
+  const std::string_view simd = names(kernel, "#define SIMD_KERNEL 1") ? shader_text("prelude_vulkan_simd.glsl") : "";
+  return fmt::format("#version 460\n{}{}{}{}{}\n{}", flags, matrices, shader_text("prelude_vulkan.glsl"), emulation,
+                     simd, kernel.text);
 }
 
 }  // namespace

@@ -69,7 +69,10 @@ std::optional<PlainMatmul> plain_matmul(const Instruction& dot, const DeviceInfo
   if (!device.has_matmul_library || dot.op != Op::kDotGeneral || !has_library_types(dot)) return std::nullopt;
   const int64_t depth = depth_of(dot);
   if (depth < kLeastLibraryDepth || dot.shape().elements() < kLeastLibraryProducts / depth) return std::nullopt;
+  return strided_product(dot);
+}
 
+std::optional<PlainMatmul> strided_product(const Instruction& dot) {
   const auto& attrs = dot.as<DotAttrs>();
   const auto lhs = operand_of(dot.operands[0], attrs.lhs_batch, attrs.lhs_contracting);
   const auto rhs = operand_of(dot.operands[1], attrs.rhs_batch, attrs.rhs_contracting);
@@ -81,7 +84,7 @@ std::optional<PlainMatmul> plain_matmul(const Instruction& dot, const DeviceInfo
                      .result = dot.shape().dtype,
                      .allows_tf32 = may_use_tf32(dot),
                      .batches = product(pick(dot.operands[0].dims(), attrs.lhs_batch)),
-                     .depth = depth,
+                     .depth = depth_of(dot),
                      .lhs = *lhs,
                      .rhs = *rhs};
 }

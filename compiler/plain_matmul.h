@@ -20,4 +20,7 @@ Value library_source(Value operand);
 // it.
 std::optional<PlainMatmul> plain_matmul(const Instruction& dot, const DeviceInfo& device);
 
+// The same for any device and depth: a product of two strided matrices of 128 lines or more, 16 bytes apart.
+std::optional<PlainMatmul> strided_product(const Instruction& dot);
+
 }  // namespace pumice

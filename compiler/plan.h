@@ -73,6 +73,12 @@ struct PlainMatmul {
   int workspace_argument = -1;
 };
 
+// Another kernel for a launch, which takes the same arguments and gives the same bits.
+struct Variant {
+  Kernel kernel;
+  int64_t groups = 0;
+};
+
 struct Thunk;
 
 // Runs groups 0 to groups - 1 of a kernel. They are independent, so an executor may cut the range anywhere.
@@ -83,6 +89,7 @@ struct LaunchThunk {
   std::array<uint32_t, 4> parameters{};
   int64_t work = 0;  // An estimate in simple steps, over all groups, by which submissions are cut.
   std::optional<PlainMatmul> plain_matmul;  // The same work, for an executor whose library takes it.
+  int variants = -1;                        // Which of the plan's, if any.
 };
 
 // The launches of one instruction, or the body of a computation.
@@ -187,8 +194,9 @@ struct Plan {
   std::vector<Allocation> allocations;  // The first are the parameters, in order.
   // For each result, the allocation that it fills: a kResult or a donated kParameter of its size. No two are equal.
   std::vector<int> result_allocations;
-  std::vector<Kernel> kernels;  // No two have equal text.
-  Thunk root;                   // A sequence.
+  std::vector<Kernel> kernels;                 // No two have equal text.
+  std::vector<std::vector<Variant>> variants;  // The first of each is the launches' own kernel.
+  Thunk root;                                  // A sequence.
 
   std::vector<Slot> slots;
   // Loop kernels count the runs of these computations over all calls, each in 64 bits of `tallies`.

@@ -21,44 +21,52 @@ void count_launches(const Thunk& thunk, int slot, std::vector<Slot>& slots) {
   for (const Thunk& child : *nested) count_launches(child, slot, slots);
 }
 
-// Names `main` in the slots of the fusions that `control` runs, and gives the effort of one round, or of the dearest
-// branch.
-Effort absorb_regions(const Instruction& control, int main, std::vector<Slot>& slots) {
-  Effort total;
-  for (const auto& region : control.regions) {
-    Effort effort;
-    for (const auto& instruction : region->instructions) {
-      if (runs_regions(*instruction)) {
-        const int64_t trips = instruction->op == Op::kWhile ? instruction->as<WhileAttrs>().trip_count.value_or(1) : 1;
-        effort.add(absorb_regions(*instruction, main, slots), static_cast<double>(trips));
-      }
-      if (op_class(instruction->op) == OpClass::kKernel) effort.add(effort_of(*instruction));
-      if (instruction->op != Op::kFusion) continue;
-      for (const auto& member : instruction->regions[0]->instructions) {
-        const int slot = member->origin.slot;
-        if (op_class(member->op) != OpClass::kStructure && slot >= 0) slots[slot].charged_to = slot == main ? -1 : main;
-      }
+// Names `main` in the slots of the fusions that the instruction is or runs, and gives its effort: for a loop that of
+// one round, and for a conditional that of the dearest branch.
+Effort absorb(const Instruction& instruction, int main, std::vector<Slot>& slots) {
+  if (instruction.op == Op::kFusion) {
+    for (const auto& member : instruction.regions[0]->instructions) {
+      if (op_class(member->op) != OpClass::kStructure && member->origin.slot >= 0)
+        slots[member->origin.slot].charged_to = main;
     }
-    const bool is_loop = control.op == Op::kWhile;
-    if (is_loop && (region == control.regions[1] || !control.as<WhileAttrs>().trip_count)) total.add(effort);
+  }
+  if (!runs_regions(instruction))
+    return op_class(instruction.op) == OpClass::kKernel ? effort_of(instruction) : Effort();
+  Effort total;
+  for (const auto& region : instruction.regions) {
+    Effort effort;
+    for (const auto& inner : region->instructions) {
+      const int64_t trips = inner->op == Op::kWhile ? inner->as<WhileAttrs>().trip_count.value_or(1) : 1;
+      effort.add(absorb(*inner, main, slots), static_cast<double>(trips));
+    }
+    const bool is_loop = instruction.op == Op::kWhile;
+    if (is_loop && (region == instruction.regions[1] || !instruction.as<WhileAttrs>().trip_count)) total.add(effort);
     if (!is_loop && effort.total() > total.total()) total = effort;
   }
   return total;
 }
 
-void charge_kernels(const Computation& computation, const std::unordered_set<const Instruction*>& loop_kernels,
-                    std::vector<Slot>& slots) {
+void charge_kernels(const Computation& computation, const Absorbed& absorbed, std::vector<Slot>& slots) {
   for (const auto& instruction : computation.instructions) {
-    if (loop_kernels.contains(instruction.get())) {
-      const int main = main_slot_of(*instruction);
-      slots[main].effort.add(absorb_regions(*instruction, main, slots));
+    if (const auto main = absorbed.find(instruction.get()); main != absorbed.end()) {
+      slots[main->second].effort.add(absorb(*instruction, main->second, slots));
     } else if (runs_regions(*instruction)) {
-      for (const auto& region : instruction->regions) charge_kernels(*region, loop_kernels, slots);
+      for (const auto& region : instruction->regions) charge_kernels(*region, absorbed, slots);
     } else if (op_class(instruction->op) == OpClass::kKernel) {
       const int slot = instruction->origin.slot;
       slots[slot >= 0 ? slot : computation.slot].effort.add(effort_of(*instruction));
     }
   }
+}
+
+// Of the fusions among the instructions, or -1.
+int dearest_slot(const auto& instructions) {
+  std::pair<double, int> dearest = {0, -1};
+  for (const auto& instruction : instructions) {
+    if (instruction->op != Op::kFusion) continue;
+    dearest = std::max(dearest, {effort_of(*instruction).total(), instruction->origin.slot});
+  }
+  return dearest.second;
 }
 
 // Hosts move constants as they please: JAX hoists them when it compiles, and not in as_text(). So they all go after the
@@ -120,17 +128,25 @@ void charge_fused_slots(const Module& module, std::vector<Slot>& slots) {
 
 int main_slot_of(const Instruction& loop) {
   const Computation& body = *loop.regions[1];
-  std::pair<double, int> dearest = {0, body.terminator().origin.slot};
-  for (const auto& instruction : body.instructions) {
-    if (instruction->op != Op::kFusion) continue;
-    dearest = std::max(dearest, {effort_of(*instruction).total(), instruction->origin.slot});
+  for (int slot : {dearest_slot(body.instructions), body.terminator().origin.slot}) {
+    if (slot >= 0) return slot;
   }
-  return dearest.second >= 0 ? dearest.second : loop.origin.slot;
+  return loop.origin.slot;
 }
 
-void charge_costs(const Module& module, const std::unordered_set<const Instruction*>& loop_kernels, Plan& plan) {
-  charge_kernels(*module.entry, loop_kernels, plan.slots);
+int main_slot_of(const std::vector<const Instruction*>& stretch) {
+  for (int slot : {dearest_slot(stretch), stretch[0]->origin.slot}) {
+    if (slot >= 0) return slot;
+  }
+  return stretch[0]->parent->slot;
+}
+
+void charge_costs(const Module& module, const Absorbed& absorbed, Plan& plan) {
+  charge_kernels(*module.entry, absorbed, plan.slots);
   count_launches(plan.root, plan.root.slot, plan.slots);
+  for (Slot& slot : plan.slots) {
+    if (slot.launches > 0) slot.charged_to = -1;
+  }
 }
 
 }  // namespace pumice

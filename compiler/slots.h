@@ -1,7 +1,7 @@
 // Ties profile counters to the graph, so that they survive lowering and fusion.
 #pragma once
 
-#include <unordered_set>
+#include <unordered_map>
 
 #include "compiler/plan.h"
 #include "graph/graph.h"
@@ -17,7 +17,13 @@ void charge_fused_slots(const Module& module, std::vector<Slot>& slots);
 // For a loop that is one kernel: the slot of the dearest instruction of its body, which stands for a whole round.
 int main_slot_of(const Instruction& loop);
 
+// For a stretch that is one kernel: the slot of its dearest instruction.
+int main_slot_of(const std::vector<const Instruction*>& stretch);
+
+// The loops and the members of stretches that run in one kernel, each with that kernel's slot.
+using Absorbed = std::unordered_map<const Instruction*, int>;
+
 // Once the plan has its thunks: gives each slot the launches and the effort of its kernels.
-void charge_costs(const Module& module, const std::unordered_set<const Instruction*>& loop_kernels, Plan& plan);
+void charge_costs(const Module& module, const Absorbed& absorbed, Plan& plan);
 
 }  // namespace pumice

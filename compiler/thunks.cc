@@ -6,7 +6,6 @@
 
 #include "analysis/call_graph.h"
 #include "compiler/loop_kernel/loop_kernel.h"
-#include "compiler/slots.h"
 
 namespace pumice {
 namespace {
@@ -16,21 +15,39 @@ class ThunkBuilder {
   ThunkBuilder(const DeviceInfo& device, LaunchTable& launches, BufferAssignment& buffers, Plan& plan)
       : device_(device), launches_(launches), buffers_(buffers), plan_(plan) {}
 
-  std::unordered_set<const Instruction*> build(const Computation& entry) && {
+  Absorbed build(const Computation& entry) && {
     plan_.root = sequence_for(entry);
-    return std::move(loop_kernels_);
+    return std::move(absorbed_);
   }
 
  private:
   Thunk sequence_for(const Computation& computation) {
     SequenceThunk sequence;
+    auto stretches = stretch_thunks(computation);
     for (const auto& instruction : computation.instructions) {
+      if (const auto stretch = stretches.find(instruction.get()); stretch != stretches.end()) {
+        sequence.children.push_back(std::move(stretch->second));
+      }
+      if (absorbed_.contains(instruction.get())) continue;
       if (auto thunk = thunk_for(*instruction)) {
         thunk->slot = instruction->origin.slot;
         sequence.children.push_back(std::move(*thunk));
       }
     }
     return {std::move(sequence), computation.slot};
+  }
+
+  // By their first instructions.
+  std::unordered_map<const Instruction*, Thunk> stretch_thunks(const Computation& computation) {
+    std::unordered_map<const Instruction*, Thunk> thunks;
+    for (const Stretch& stretch : find_stretches(computation, device_)) {
+      std::optional<LoopKernel> kernel = emit_stretch(stretch, buffers_, device_);
+      if (!kernel) continue;
+      const int slot = main_slot_of(stretch.instructions);
+      for (const Instruction* member : stretch.instructions) absorbed_[member] = slot;
+      thunks[stretch.instructions[0]] = {first_launch(*kernel), slot};
+    }
+    return thunks;
   }
 
   std::optional<Thunk> thunk_for(const Instruction& instruction) {
@@ -49,7 +66,7 @@ class ThunkBuilder {
     const Computation& condition = *loop.regions[0];
     WhileThunk thunk{{}, buffers_.slices.at(condition.returned()[0]), loop.as<WhileAttrs>().trip_count};
     if (std::optional<LoopKernel> whole = emit_loop_kernel(loop, buffers_, device_)) {
-      loop_kernels_.insert(&loop);
+      absorbed_[&loop] = main_slot_of(loop);
       thunk.parts = parts_for(loop, std::move(*whole));
       return thunk;
     }
@@ -94,24 +111,39 @@ class ThunkBuilder {
                       launch.parameters,
                       launch.work,
                       launch.plain_matmul};
+    if (!launch.variants.empty()) thunk.variants = variants_number(thunk, launch.variants);
     for (const BufferUse& use : launch.arguments) {
       thunk.arguments.push_back({slice_of(use.buffer, instruction), use.access});
     }
     return thunk;
   }
 
+  // A matmul's text holds all its sizes, so the launches of one kernel have the same variants.
+  int variants_number(const LaunchThunk& launch, const std::vector<Variant>& others) {
+    const auto [found, is_new] = variants_numbers_.try_emplace(launch.kernel, plan_.variants.size());
+    if (is_new) {
+      std::vector<Variant>& all = plan_.variants.emplace_back(others);
+      all.insert(all.begin(), {plan_.kernels[launch.kernel], launch.groups});
+    }
+    return found->second;
+  }
+
+  LaunchThunk first_launch(LoopKernel& kernel) {
+    LaunchThunk launch = kernel.launch;
+    launch.kernel = kernel_number(kernel.kernel, &*launches_.texts.insert(std::move(kernel.kernel.text)).first);
+    for (Argument& argument : launch.arguments) {
+      if (argument.slice == kTalliesToCome) argument.slice = add_tallies(kernel.tallied);
+      if (argument.slice == kPauseAreaToCome) argument.slice = pause_area(kernel.pause_bytes);
+    }
+    return launch;
+  }
+
   std::vector<Thunk> parts_for(const Instruction& loop, LoopKernel whole) {
-    LaunchThunk& launch = whole.launch;
-    launch.kernel = kernel_number(whole.kernel, &*launches_.texts.insert(std::move(whole.kernel.text)).first);
+    LaunchThunk launch = first_launch(whole);
     WhileThunk resuming{.trip_count = whole.launches, .rarely_runs = true};
     if (resuming.trip_count) --*resuming.trip_count;
-    for (Argument& argument : launch.arguments) {
-      if (argument.slice == kTalliesToCome) argument.slice = add_tallies(whole.tallied);
-      if (argument.slice != kPauseAreaToCome) continue;
-      argument.slice = pause_area(whole.pause_bytes);
-      resuming.predicate = {argument.slice.allocation, 0, 1};
-    }
-    const auto only = [&, slot = main_slot_of(loop)] { return SequenceThunk{{Thunk{launch, slot}}}; };
+    if (whole.pause_bytes > 0) resuming.predicate = {pause_area(whole.pause_bytes).allocation, 0, 1};
+    const auto only = [&] { return SequenceThunk{{Thunk{launch, absorbed_.at(&loop)}}}; };
     std::vector<Thunk> parts = {{SequenceThunk{}, loop.regions[0]->slot}, {only(), loop.regions[1]->slot}};
     launch.parameters[kResumesParameter] = 1;
     resuming.parts = {{SequenceThunk{}}, {only()}};
@@ -169,12 +201,13 @@ class ThunkBuilder {
   LaunchTable& launches_;
   BufferAssignment& buffers_;
   Plan& plan_;
-  std::unordered_set<const Instruction*> loop_kernels_;
+  Absorbed absorbed_;
   std::optional<Slice> counter_;
   std::optional<int> pause_area_;
   int last_kernel_ = -1;
   int64_t exchanges_ = 0;
   std::map<std::pair<int, const std::string*>, int> kernel_numbers_;
+  std::map<int, int> variants_numbers_;  // By kernel.
 };
 
 }  // namespace
@@ -197,8 +230,8 @@ LaunchTable emit_all_launches(Module& module, const DeviceInfo& device) {
   return table;
 }
 
-std::unordered_set<const Instruction*> build_thunks(const Module& module, const DeviceInfo& device,
-                                                    LaunchTable& launches, BufferAssignment& buffers, Plan& plan) {
+Absorbed build_thunks(const Module& module, const DeviceInfo& device, LaunchTable& launches, BufferAssignment& buffers,
+                      Plan& plan) {
   return ThunkBuilder(device, launches, buffers, plan).build(*module.entry);
 }
 

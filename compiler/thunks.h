@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/launch.h"
 #include "compiler/memory/buffer_assignment.h"
+#include "compiler/slots.h"
 
 namespace pumice {
 
@@ -22,8 +23,8 @@ struct LaunchTable {
 // Emits the launches of every fusion and copy that writes something, and records the scratch memory that each needs.
 LaunchTable emit_all_launches(Module& module, const DeviceInfo& device);
 
-// Fills the plan's root, kernels and tallies. Gives the loops that have become one kernel each.
-std::unordered_set<const Instruction*> build_thunks(const Module& module, const DeviceInfo& device,
-                                                    LaunchTable& launches, BufferAssignment& buffers, Plan& plan);
+// Fills the plan's root, kernels and tallies.
+Absorbed build_thunks(const Module& module, const DeviceInfo& device, LaunchTable& launches, BufferAssignment& buffers,
+                      Plan& plan);
 
 }  // namespace pumice

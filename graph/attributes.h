@@ -175,6 +175,8 @@ struct FusionAttrs {
   std::vector<int> updated_operands;
   // Memory that its launches need among themselves, and that may share with none of its operands or results.
   int64_t scratch_bytes = 0;
+  // With several, it is that many elementwise fusions of one kernel, one after another in its operands and results.
+  int64_t parts = 1;
   bool operator==(const FusionAttrs&) const = default;
 };
 

@@ -11,6 +11,7 @@
 #include "plugin_api/reports.h"
 #include "plugin_api/tables.h"
 #include "runtime/group/open_group.h"
+#include "runtime/system.h"
 
 namespace pumice::plugin {
 namespace {
@@ -66,9 +67,16 @@ std::string write_kernels(const Pumice_WriteKernels_Args& args) {
   if (error) fail(Code::kFailedPrecondition, "cannot make the folder {}: {}", directory.string(), error.message());
 
   std::vector<std::string> names;
-  int number = 0;
-  for (const Kernel& kernel : plan->kernels) {
-    const std::string stem = fmt::format("kernel-{}-{}", number++, safe_file_name(kernel.name));
+  std::vector<std::pair<std::string, const Kernel*>> stems;
+  for (const Kernel& kernel : plan->kernels)
+    stems.emplace_back(fmt::format("kernel-{}-{}", stems.size(), safe_file_name(kernel.name)), &kernel);
+  for (size_t number = 0; environment_flag("PUMICE_TEST_VARIANTS") && number < plan->variants.size(); ++number) {
+    for (size_t k = 1; k < plan->variants[number].size(); ++k)
+      stems.emplace_back(fmt::format("variant-{}-{}", number, k), &plan->variants[number][k].kernel);
+  }
+  for (const auto& named : stems) {
+    const std::string& stem = named.first;
+    const Kernel& kernel = *named.second;
     const auto write = [&](std::string_view suffix, std::string_view contents) {
       write_file(directory / names.emplace_back(stem + std::string(suffix)), contents);
     };

@@ -14,6 +14,9 @@ namespace {
 // An array up to this size is copied during the call, so that the caller need not keep it.
 constexpr int64_t kMaxCopiedUploadBytes = 1 << 20;
 
+// Copying this many takes about as long as waking a thread.
+constexpr int64_t kMaxBriefBytes = 256 << 10;
+
 void make_output(DeviceContext& context, const Task& task, const HostArray& array, MemorySpace space) {
   Lease& memory = task.outputs[0]->memory;
   memory = context.allocate(array.shape.bytes(), is_host(space));
@@ -23,15 +26,14 @@ void make_output(DeviceContext& context, const Task& task, const HostArray& arra
 }  // namespace
 
 DeviceOptions DeviceOptions::from_environment() {
-  const std::filesystem::path cache = user_cache_directory();
   return {.check = environment_flag("PUMICE_CHECK"),
-          .cache_directory = cache.empty() ? cache : cache / "pumice" / "kernels",
-          .rates_directory = cache.empty() ? cache : cache / "pumice" / "rates"};
+          .cache_directory = user_cache_directory("kernels"),
+          .rates_directory = user_cache_directory("rates")};
 }
 
 Device::Device(std::shared_ptr<Executor> executor, DeviceOptions options)
     : executor_(std::move(executor)),
-      kernels_(std::make_unique<KernelCache>(*executor_, DiskCache(options.cache_directory))),
+      kernels_(std::make_shared<KernelCache>(*executor_, DiskCache(options.cache_directory))),
       context_(std::make_unique<DeviceContext>(executor_, std::move(options))),
       tasks_(std::make_unique<TaskQueue>(*context_)) {}
 
@@ -68,6 +70,7 @@ Upload Device::upload(const HostArray& array, MemorySpace space) {
     const HostBytes copy = allocate_host_bytes(bytes);
     pack(array, 0, bytes, copy.get());
     upload.host_released.fire();
+    task.is_brief = bytes <= kMaxBriefBytes;
     task.work = [copy, bytes, space](DeviceContext& context, const Task& self) {
       make_output(context, self, HostArray::of_bytes(copy.get(), bytes), space);
     };
@@ -85,6 +88,7 @@ Event Device::download(const Buffer& buffer, void* destination) {
   task.work = [destination](DeviceContext& context, const Task& self) {
     context.transfers.read(self.inputs[0]->memory.region(), static_cast<uint8_t*>(destination));
   };
+  task.is_brief = buffer.shape().bytes() <= kMaxBriefBytes;
   const Event done = task.done;
   tasks_->push(std::move(task));
   return done;

@@ -43,6 +43,7 @@ struct Upload {
 
 // Safe on any thread. Bad arguments throw; every other error, exhausted memory included, arrives through events.
 // upload(), copy() and Executable::execute() wait only while the caller is far ahead of the device. The rest never do.
+// Where the device is idle, a small transfer or a call of few launches is handed to the driver before it returns.
 class Device {
  public:
   explicit Device(std::shared_ptr<Executor> executor, DeviceOptions options = DeviceOptions::from_environment());
@@ -72,7 +73,7 @@ class Device {
   std::unique_ptr<Buffer> copy_through_host(const Buffer& source, MemorySpace space);
 
   const std::shared_ptr<Executor> executor_;
-  const std::unique_ptr<KernelCache> kernels_;
+  const std::shared_ptr<KernelCache> kernels_;
   const std::unique_ptr<DeviceContext> context_;
   const std::unique_ptr<TaskQueue> tasks_;
 };

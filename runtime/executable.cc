@@ -69,7 +69,7 @@ Executable::Executable(Device& device, std::shared_ptr<const Plan> plan, const K
     : device_(device),
       device_number_(device_number),
       plan_(std::move(plan)),
-      loaded_(std::make_shared<LoadedPlan>(device.executor_, plan_, device.kernels_->load(plan_->kernels, known),
+      loaded_(std::make_shared<LoadedPlan>(device.executor_, plan_, device.kernels_, known,
                                            device.context_->options.control_flow_on_device, device_number)) {
   note_transfers(plan_->root);
 }
@@ -120,6 +120,7 @@ Execution Executable::execute(std::span<Buffer* const> arguments, std::span<cons
     execution.results.push_back(std::move(result));
   }
   task.has_effects = tokens || !transfers_.empty() || links.meeting;
+  task.is_brief = loaded_->has_brief_calls() && !task.has_effects && !request;
   if (links.meeting) {
     task.is_awaited = true;
     task.done.on_ready(

@@ -80,6 +80,9 @@ class Executor {
   virtual std::string compiler_identity() const = 0;
   // From kernel_source() to a binary.
   virtual std::string compile(const std::string& source) const = 0;
+  // Call it before compiling in the background. A compiler's first run may register exit handlers, which would run
+  // before the one that waits for that thread.
+  virtual void start_compiler() const {}
   virtual std::unique_ptr<LoadedKernel> load(const Kernel& kernel, const std::string& binary) = 0;
 
   // Returns once the submission has ended and the host can see what it wrote to mapped memory.

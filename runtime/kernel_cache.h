@@ -29,6 +29,7 @@ class KernelCache {
 
   // Those that are on disk. It compiles none.
   KernelBinaries stored_binaries(std::span<const Kernel> kernels) const;
+  const DiskCache& disk() const { return disk_; }
 
  private:
   using Entries = std::list<std::pair<std::string, Handle>>;

@@ -1,5 +1,7 @@
 #include "runtime/loaded_plan.h"
 
+#include <algorithm>
+
 #include "runtime/device_context.h"
 #include "runtime/guard_zones.h"
 #include "runtime/profile/profiler.h"
@@ -8,10 +10,13 @@
 namespace pumice {
 namespace {
 
-ProgramOptions program_options(const Executor& executor, bool control_flow_on_device) {
-  ProgramOptions options{executor.limits(), executor.info().compute_units};
-  options.limits.records_branches &= control_flow_on_device;
-  return options;
+// A driver may take a microsecond to queue each command.
+constexpr int64_t kMostBriefCommands = 32;
+
+bool is_brief(const Program& program) {
+  const auto* segment = program.steps.size() == 1 ? std::get_if<Segment>(&program.steps[0].action) : nullptr;
+  return segment && segment->cost.commands <= kMostBriefCommands &&
+         std::ranges::all_of(program.contests, &Contest::is_decided);
 }
 
 // The memory that a call holds by itself. None for what it only reads.
@@ -31,12 +36,15 @@ Lease own_memory(DeviceContext& context, const Allocation& allocation, const Tas
 }  // namespace
 
 LoadedPlan::LoadedPlan(std::shared_ptr<Executor> executor, std::shared_ptr<const Plan> plan,
-                       std::vector<KernelCache::Handle> kernels, bool control_flow_on_device, int32_t device_number)
+                       const std::shared_ptr<KernelCache>& cache, const KernelBinaries& known,
+                       bool control_flow_on_device, int32_t device_number)
     : executor_(std::move(executor)),
       plan_(std::move(plan)),
-      kernels_(std::move(kernels)),
+      kernels_(cache->load(plan_->kernels, known)),
       device_number_(device_number),
-      plain_{make_program(*plan_, kernels_, program_options(*executor_, control_flow_on_device))},
+      control_flow_on_device_(control_flow_on_device),
+      search_(executor_, cache, plan_),
+      plain_(arrange(false)),
       constants_(plan_->allocations.size()) {}
 
 void LoadedPlan::call(DeviceContext& context, const Task& task, const Links& links, const ProfileRequest* request) {
@@ -48,7 +56,13 @@ void LoadedPlan::call(DeviceContext& context, const Task& task, const Links& lin
     const Lease& own = owned.emplace_back(own_memory(context, allocation, task));
     regions.push_back((own ? own : constants_[i] ? constants_[i] : task.inputs[allocation.parameter]->memory).region());
   }
-  BoundProgram& bound = request ? profiled_program() : plain_;
+  if (search_.advance()) {
+    plain_ = arrange(false);
+    profiled_ = nullptr;
+  }
+  if (request && !profiled_) profiled_ = arrange(true);
+  const std::shared_ptr<BoundProgram> kept = request ? profiled_ : plain_;
+  BoundProgram& bound = *kept;
   const std::vector<DeviceAddress> table = bound.addresses_in(regions);
   const auto write_table = [&] { bound.update_table(context, table); };
   write_table();
@@ -57,8 +71,14 @@ void LoadedPlan::call(DeviceContext& context, const Task& task, const Links& lin
   const Slice& counts = plan_->tallies;
   const Region tallies = counts.bytes > 0 ? regions[counts.allocation].part(0, counts.bytes) : Region();
   const auto profiler = request ? std::make_unique<Profiler>(context, *plan_, *request, tallies) : nullptr;
-  run_program(context, *plan_, bound.program, {regions, table, bound.table_memory.region().address(), write_table},
-              links, profiler.get());
+  const Outcome failure = outcome_of([&] {
+    run_program(context, *plan_, bound.program, {regions, table, bound.table_memory.region().address(), write_table},
+                links, profiler.get());
+  });
+  // The next call may replace the program while its recordings are in flight.
+  if (!plan_->variants.empty()) context.stream.when_done([kept](const Outcome&) {});
+  if (failure) throw *failure;
+  if (!request) has_brief_calls_ = is_brief(bound.program);
   if (profiler) profiler->finish();
   if (context.options.check) check_guards(context, *plan_, regions, task.done);
 
@@ -83,9 +103,10 @@ void LoadedPlan::upload_constants(DeviceContext& context) {
   has_constants_ = true;
 }
 
-LoadedPlan::BoundProgram& LoadedPlan::profiled_program() {
-  if (!profiled_) profiled_ = {make_program(*plan_, kernels_, program_options(*executor_, false))};
-  return *profiled_;
+std::shared_ptr<LoadedPlan::BoundProgram> LoadedPlan::arrange(bool is_profiled) const {
+  ProgramOptions options{executor_->limits(), executor_->info().compute_units, search_.contests(), !is_profiled};
+  options.limits.records_branches &= control_flow_on_device_ && !is_profiled;
+  return std::make_shared<BoundProgram>(make_program(*plan_, kernels_, options));
 }
 
 std::vector<DeviceAddress> LoadedPlan::BoundProgram::addresses_in(std::span<const Region> allocations) const {

@@ -27,11 +27,11 @@ class ProgramBuilder {
  public:
   ProgramBuilder(const Plan& plan, std::span<const std::shared_ptr<const LoadedKernel>> kernels,
                  const ProgramOptions& options)
-      : plan_(plan), kernels_(kernels), limits_(options.limits), compute_units_(options.compute_units) {}
+      : plan_(plan), kernels_(kernels), options_(options) {}
 
   Program build() && {
     Steps steps = lower(plan_.root);
-    return {std::move(steps), std::move(table_)};
+    return {options_.contests, std::move(steps), std::move(table_)};
   }
 
  private:
@@ -61,25 +61,39 @@ class ProgramBuilder {
     }
     const int64_t table_offset = next_table_offset();
     for (const Argument& argument : launch.arguments) table_.push_back(checked(argument.slice));
-    if (!launch.plain_matmul) return add_pieces(launch, table_offset, steps);
+    if (launch.variants >= 0) return add_contest(launch, table_offset, steps);
+    const Contest::Entrant own{kernels_[launch.kernel], launch.groups};
+    if (!launch.plain_matmul) return add_pieces(launch, own, table_offset, steps);
 
     LibraryCall call;
-    add_pieces(launch, table_offset, call.otherwise);
+    add_pieces(launch, own, table_offset, call.otherwise);
     call.whole = {{std::get<Segment>(call.otherwise[0].action).commands[0]}, {1, launch.work}};
     steps.push_back({std::move(call)});
   }
 
+  void add_contest(const LaunchThunk& launch, int64_t table_offset, Steps& steps) {
+    Contest& contest = *options_.contests.at(launch.variants);
+    if (!contest.is_under_way() || !options_.times_variants)
+      return add_pieces(launch, contest.entrants()[0], table_offset, steps);
+    ContestedLaunch contested{&contest};
+    for (const Contest::Entrant& entrant : contest.entrants()) {
+      for (auto* steps_of : {&contested.timed, &contested.untimed})
+        add_pieces(launch, entrant, table_offset, steps_of->emplace_back());
+    }
+    steps.push_back({std::move(contested)});
+  }
+
   // Groups run in waves, one on each compute unit, and a wave that is partly empty takes no less time.
-  void add_pieces(const LaunchThunk& launch, int64_t table_offset, Steps& steps) {
+  void add_pieces(const LaunchThunk& launch, const Contest::Entrant& entrant, int64_t table_offset, Steps& steps) {
     const int64_t wave_work =
-        std::clamp<int64_t>(launch.work / launch.groups, 1, limits_.submission_work) * compute_units_;
-    const int64_t waves = std::max<int64_t>(limits_.submission_work / wave_work, 1);
-    const int64_t piece = std::min(waves * compute_units_, limits_.max_groups);
-    for (int64_t first = 0; first < launch.groups; first += piece) {
-      const int64_t groups = std::min(piece, launch.groups - first);
-      const Dispatch dispatch{&launch, kernels_[launch.kernel].get(), table_offset, static_cast<uint32_t>(first),
+        std::clamp<int64_t>(launch.work / entrant.groups, 1, options_.limits.submission_work) * options_.compute_units;
+    const int64_t waves = std::max<int64_t>(options_.limits.submission_work / wave_work, 1);
+    const int64_t piece = std::min(waves * options_.compute_units, options_.limits.max_groups);
+    for (int64_t first = 0; first < entrant.groups; first += piece) {
+      const int64_t groups = std::min(piece, entrant.groups - first);
+      const Dispatch dispatch{&launch, entrant.kernel.get(), table_offset, static_cast<uint32_t>(first),
                               static_cast<uint32_t>(groups)};
-      join({{{dispatch}}, {1, ceil_div(groups, compute_units_) * wave_work}}, steps);
+      join({{{dispatch}}, {1, ceil_div(groups, options_.compute_units) * wave_work}}, steps);
     }
   }
 
@@ -118,7 +132,7 @@ class ProgramBuilder {
     append(loop.body(), round_or_nothing[0]);
     append(loop.condition(), round_or_nothing[0]);
     std::optional<Segment> round = predicated(loop.predicate, round_or_nothing);
-    if (round && limits_.records_loops) {
+    if (round && options_.limits.records_loops) {
       std::get<Branch>(round->commands[0].step).repeats = true;
       join(std::move(*round), steps);
     } else if (round && !loop.rarely_runs) {
@@ -149,7 +163,7 @@ class ProgramBuilder {
 
   // The choice as one command, where the device can make it and that pays.
   std::optional<Segment> predicated(const Slice& selector, std::vector<Steps>& alternatives) {
-    if (!limits_.records_branches) return {};
+    if (!options_.limits.records_branches) return {};
     Branch branch{selector, next_table_offset(), {}};
     Cost cost{1, 0};
     for (Steps& alternative : alternatives) {
@@ -160,7 +174,7 @@ class ProgramBuilder {
       commands = segment->commands;
       cost = {cost.commands + segment->cost.commands, std::max(cost.work, segment->cost.work)};
     }
-    if (cost.commands > limits_.max_branch_commands) return {};
+    if (cost.commands > options_.limits.max_branch_commands) return {};
     table_.push_back(checked(selector));
     return Segment{{{std::move(branch)}}, cost};
   }
@@ -171,7 +185,7 @@ class ProgramBuilder {
       if (command.slot < 0) command.slot = slot_;
     }
     Segment* last = steps.empty() ? nullptr : std::get_if<Segment>(&steps.back().action);
-    if (last && (last->cost + segment.cost).fits({kMaxSegmentCommands, limits_.submission_work})) {
+    if (last && (last->cost + segment.cost).fits({kMaxSegmentCommands, options_.limits.submission_work})) {
       std::ranges::move(segment.commands, std::back_inserter(last->commands));
       last->cost = last->cost + segment.cost;
     } else {
@@ -180,7 +194,7 @@ class ProgramBuilder {
   }
 
   int64_t copies_that_fit(const Segment& segment, int64_t max_commands) const {
-    const int64_t by_work = limits_.submission_work / std::max<int64_t>(segment.cost.work, 1);
+    const int64_t by_work = options_.limits.submission_work / std::max<int64_t>(segment.cost.work, 1);
     return std::max<int64_t>(std::min(max_commands / segment.cost.commands, by_work), 1);
   }
 
@@ -197,8 +211,7 @@ class ProgramBuilder {
 
   const Plan& plan_;
   const std::span<const std::shared_ptr<const LoadedKernel>> kernels_;
-  const ExecutorLimits limits_;
-  const int64_t compute_units_;
+  const ProgramOptions& options_;
   std::vector<Slice> table_;
   const Thunk* thunk_ = nullptr;  // That is being added.
   int slot_ = -1;                 // Its own, or that of the nearest thunk around it that has one.

@@ -9,6 +9,7 @@
 #include "runtime/commands.h"
 #include "runtime/executor.h"
 #include "runtime/stream.h"
+#include "runtime/tile_search.h"
 
 namespace pumice {
 
@@ -53,16 +54,23 @@ struct LibraryCall {
   bool is_declined = false;
 };
 
+// A launch whose contest is under way. It has the pieces of each entrant twice, since timed recordings must be awaited.
+struct ContestedLaunch {
+  Contest* contest = nullptr;
+  std::vector<Steps> timed, untimed;
+};
+
 // A transfer, a step of a channel or an exchange, during which the call may step aside.
 struct HostTransfer {
   const Thunk* thunk = nullptr;
 };
 
 struct Step {
-  std::variant<Segment, Repeat, HostTransfer, HostChoice, HostLoop, BatchedLoop, LibraryCall> action;
+  std::variant<Segment, Repeat, HostTransfer, HostChoice, HostLoop, BatchedLoop, LibraryCall, ContestedLaunch> action;
 };
 
 struct Program {
+  std::vector<std::shared_ptr<Contest>> contests;  // Which own kernels of the steps.
   Steps steps;
   std::vector<Slice> table;  // Whose addresses the commands read.
 };
@@ -70,6 +78,8 @@ struct Program {
 struct ProgramOptions {
   ExecutorLimits limits;
   int compute_units = 1;
+  std::vector<std::shared_ptr<Contest>> contests;  // For each of the plan's variants.
+  bool times_variants = true;                      // Else a contest that is under way runs its first entrant.
 };
 
 // The program points into `plan` and at `kernels`. Throws kInternal for a slice that is outside its allocation.

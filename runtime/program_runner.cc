@@ -53,6 +53,20 @@ class ProgramRunner {
     run(call.whole);
   }
 
+  void run(ContestedLaunch& contested) {
+    const std::optional<size_t> timed = contested.contest->next();
+    if (!timed) return run(contested.untimed[contested.contest->fastest()]);
+    double nanoseconds = 0;
+    for (Step& step : contested.timed[*timed]) {
+      Segment& piece = std::get<Segment>(step.action);
+      if (!piece.recording) piece.recording = context_.executor.record_timed(piece.commands, memory_.table_address);
+      context_.stream.replay(*piece.recording, piece.cost);
+      context_.stream.synchronize();
+      for (double duration : context_.executor.read_durations(*piece.recording)) nanoseconds += duration;
+    }
+    contested.contest->note(nanoseconds);
+  }
+
   void run(Repeat& repeat) {
     for (rounds_.push_back(0); rounds_.back() < repeat.count; ++rounds_.back()) run(repeat.body);
     rounds_.pop_back();
@@ -107,9 +121,7 @@ class ProgramRunner {
 
   void send(int64_t channel, const Slice& array) {
     const HostBytes bytes = allocate_host_bytes(array.bytes);
-    const Outcome unread = outcome_of([&] { context_.transfers.read(region_of(array), bytes.get()); });
-    context_.stream.wait_for_callbacks(context_.stream.flush());  // Also for a read that failed half way.
-    if (unread) throw *unread;
+    context_.transfers.read_now(region_of(array), bytes.get());
     TaskQueue::step_aside([&] { links_.host->sends.at(channel)(bytes, array.bytes); });
   }
 

@@ -80,6 +80,12 @@ void Stream::cancel() {
   executor_.cancel_loops();
 }
 
+bool Stream::is_idle() const {
+  if (open_cost_.commands > 0 || !open_callbacks_.empty()) return false;
+  const std::lock_guard lock(mutex_);
+  return retired_ == submitted_ && !failure_;
+}
+
 void Stream::check_usable() const {
   if (cancelled_) fail(Code::kCancelled, "the device was closed before this work ran");
   const std::lock_guard lock(mutex_);

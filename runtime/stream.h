@@ -44,6 +44,9 @@ class Stream {
   void wait_for_callbacks(Ticket ticket);
   void synchronize() { wait(flush()); }
 
+  // Whether all its work has ended well, and its callbacks have run.
+  bool is_idle() const;
+
   // Throws where the stream has failed or is cancelled.
   void check_usable() const;
 

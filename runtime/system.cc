@@ -32,10 +32,11 @@ std::filesystem::path own_library_path() {
   return dladdr(reinterpret_cast<void*>(&own_library_path), &found) ? found.dli_fname : "";
 }
 
-std::filesystem::path user_cache_directory() {
-  if (std::filesystem::path cache = environment("XDG_CACHE_HOME"); cache.is_absolute()) return cache;
+std::filesystem::path user_cache_directory(std::string_view name) {
+  if (const std::filesystem::path cache = environment("XDG_CACHE_HOME"); cache.is_absolute())
+    return cache / "pumice" / name;
   const std::filesystem::path home = environment("HOME");
-  return home.is_absolute() ? home / ".cache" : std::filesystem::path();
+  return home.is_absolute() ? home / ".cache" / "pumice" / name : std::filesystem::path();
 }
 
 bool environment_flag(const char* name) { return environment(name) == "1"; }

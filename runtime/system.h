@@ -15,9 +15,9 @@ void* find_symbol(void* library, const char* name);  // Null where there is none
 std::string library_file_name(const std::string& stem, int version);
 std::filesystem::path own_library_path();  // The file that holds this code.
 
-std::filesystem::path user_cache_directory();    // Empty where the user has none.
-std::string_view environment(const char* name);  // Empty where the variable is unset.
-bool environment_flag(const char* name);         // Whether the variable is "1".
+std::filesystem::path user_cache_directory(std::string_view name);  // Empty where the user has none.
+std::string_view environment(const char* name);                     // Empty where the variable is unset.
+bool environment_flag(const char* name);                            // Whether the variable is "1".
 
 int64_t host_memory_bytes();
 int host_cores();  // That this process may use.

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "runtime/background.h"
 #include "runtime/device_context.h"
 #include "runtime/system.h"
 
@@ -115,10 +116,23 @@ void TaskQueue::push(Task task) {
     std::erase_if(last_effects_, [](const auto& entry) { return entry.second.is_ready(); });
     last_effects_[this_caller] = task.done;
   }
+  if (can_run_in_caller(task)) {
+    drive(lock, [&] {
+      run({std::move(task), this_caller, true});
+      flush();
+    });
+    if (!tasks_.empty() || closed_) has_task_.notify_one();
+    return;
+  }
   tasks_.push_back({std::move(task), this_caller});
   const bool is_idle = !is_driven_;
   lock.unlock();
   if (is_idle) has_task_.notify_one();
+}
+
+bool TaskQueue::can_run_in_caller(const Task& task) const {
+  return task.is_brief && !driven_queue && !is_driven_ && tasks_.empty() && absences_.empty() && promises_left_ == 0 &&
+         context_.stream.is_idle();
 }
 
 // The tasks of others may all be waiting for a callback, which in turn waits for this caller.
@@ -207,7 +221,7 @@ std::deque<TaskQueue::Queued>::iterator TaskQueue::next_task() {
   });
 }
 
-void TaskQueue::drive(std::unique_lock<std::mutex>& lock, const std::function<void()>& action) {
+void TaskQueue::drive(std::unique_lock<std::mutex>& lock, const std::function<void()>& action) noexcept {
   is_driven_ = true;
   driven_queue = this;
   lock.unlock();
@@ -239,6 +253,8 @@ void TaskQueue::run(Queued queued) {
   effects_left_ -= task.has_effects;
   promises_left_ -= task.was_promised;
   if (!outcome) inputs.insert(inputs.end(), task.foreign_inputs.begin(), task.foreign_inputs.end());
+  // Nobody has seen a brief task's event yet if its caller runs it, so no callback runs here.
+  if (queued.is_in_caller && context_.stream.is_idle()) return task.done.fire(first_error(inputs, outcome, {}));
   context_.stream.when_done([inputs = std::move(inputs), outcome, done = task.done](const Outcome& device_failure) {
     done.fire(first_error(inputs, outcome, device_failure));
   });
@@ -303,6 +319,7 @@ bool await_own_effects(std::chrono::milliseconds limit) {
 }
 
 void stop_host_transfers() {
+  stop_background_jobs();
   for_each_open_queue(&TaskQueue::refuse_stepping_aside);
   const auto deadline = std::chrono::steady_clock::now() + kGraceAtExit;
   for_each_open_queue([&](TaskQueue& queue) { queue.abandon_waits(deadline); });

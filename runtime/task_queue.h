@@ -2,7 +2,7 @@
 //
 // That is a role, which one thread holds at a time. A task that must wait for the host or for a peer steps aside:
 // it keeps its thread, and another takes the role and runs the tasks that do not depend on it. So a host callback can
-// itself use the device.
+// itself use the device. The caller of a brief task may hold the role too.
 #pragma once
 
 #include <chrono>
@@ -33,6 +33,8 @@ struct Task {
   bool is_awaited = false;  // By another device, so `done` must not wait for later tasks to end.
   // Only such a task may step aside. Those of one caller run one after another, in order.
   bool has_effects = false;
+  // It waits for no work of the device's, so where the device is idle its caller runs it and wakes no thread.
+  bool is_brief = false;
   bool was_promised = false;  // By TaskQueue::promise_task().
   Event done;                 // Fires with the error of an input, of `work` or of the device.
 
@@ -96,6 +98,7 @@ class TaskQueue {
   struct Queued {
     Task task;
     CallerId caller;
+    bool is_in_caller = false;
   };
 
   // Lives on the stack of the thread that has stepped aside.
@@ -108,7 +111,8 @@ class TaskQueue {
 
   void serve();
   std::deque<Queued>::iterator next_task();
-  void drive(std::unique_lock<std::mutex>& lock, const std::function<void()>& action);
+  void drive(std::unique_lock<std::mutex>& lock, const std::function<void()>& action) noexcept;
+  bool can_run_in_caller(const Task& task) const;
   void run(Queued queued);
   void flush();
   void leave(Absence& absence);
@@ -142,7 +146,7 @@ class TaskQueue {
 bool await_own_effects(std::chrono::milliseconds limit);
 
 // For a process that is about to exit. Calls fail at their next host transfer, and one that is still in a callback
-// after a short while is left behind.
+// after a short while is left behind. Background jobs stop too.
 void stop_host_transfers();
 
 }  // namespace pumice

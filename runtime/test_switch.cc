@@ -15,6 +15,7 @@ void keep_within(DeviceInfo& info, const DeviceInfo& other) {
   info.max_allocation_bytes = std::min(info.max_allocation_bytes, other.max_allocation_bytes);
   if (other.subgroup_size == 1) info.subgroup_size = 1;
   if (other.matrix_shapes.empty()) info.matrix_shapes.clear();
+  if (other.group_matrix_threads == 0) info.group_matrix_threads = 0;
   info.merges_uniform_loads &= other.merges_uniform_loads;
   info.has_exact_division &= other.has_exact_division;
   info.has_int64 &= other.has_int64;
@@ -33,6 +34,7 @@ void withhold_features_for_tests(DeviceInfo& info) {
   info.has_f64 &= keeps("f64");
   info.has_storage8 &= keeps("storage8");
   info.has_storage16 &= keeps("storage16");
+  if (!keeps("group_matrices")) info.group_matrix_threads = 0;
   if (!keeps("offsets32")) info.max_narrow_elements = kLoweredLimit;
   info.wants_optimisation = keeps("optimisation");
   info.wants_loop_kernels = info.wants_optimisation && keeps("loop_kernels");

@@ -15,8 +15,6 @@ constexpr size_t kMaxTrackedUses = 64;
 // Below this, waiting for the device to be idle costs more than a second copy.
 constexpr int64_t kMinDirectBytes = 1 << 20;
 
-bool is_direct(const Region& region) { return region.mapped() && region.bytes >= kMinDirectBytes; }
-
 }  // namespace
 
 Transfers::Transfers(Executor& executor, Stream& stream, int64_t ring_bytes)
@@ -25,10 +23,17 @@ Transfers::Transfers(Executor& executor, Stream& stream, int64_t ring_bytes)
       piece_bytes_(round_up(ceil_div(ring_bytes, kPiecesPerRing), kPieceAlignment)),
       ring_bytes_(piece_bytes_ * kPiecesPerRing) {}
 
+bool Transfers::clear_for_host(const Region& region) {
+  if (region.bytes == 0 || !region.mapped()) return false;
+  if (stream_.is_idle()) return true;
+  if (region.bytes < kMinDirectBytes) return false;
+  stream_.synchronize();
+  return true;
+}
+
 void Transfers::write(const Region& to, const HostArray& from) {
   transfer_totals.bytes_uploaded += to.bytes;
-  if (is_direct(to)) {
-    stream_.synchronize();
+  if (clear_for_host(to)) {
     pack(from, 0, to.bytes, to.mapped());
     return;
   }
@@ -42,8 +47,7 @@ void Transfers::write(const Region& to, const HostArray& from) {
 
 void Transfers::read(const Region& from, uint8_t* to) {
   transfer_totals.bytes_downloaded += from.bytes;
-  if (is_direct(from)) {
-    stream_.synchronize();
+  if (clear_for_host(from)) {
     std::memcpy(to, from.mapped(), from.bytes);
     return;
   }
@@ -55,6 +59,12 @@ void Transfers::read(const Region& from, uint8_t* to) {
     });
     note_ring_use(piece.bytes);
   }
+}
+
+void Transfers::read_now(const Region& from, uint8_t* to) {
+  const Outcome unread = outcome_of([&] { read(from, to); });
+  stream_.wait_for_callbacks(stream_.flush());  // Also for a read that failed half way.
+  if (unread) throw *unread;
 }
 
 Transfers::PendingScalar Transfers::request_scalar(const Region& from) {

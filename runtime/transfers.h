@@ -10,7 +10,8 @@
 namespace pumice {
 
 // Transfers pass through one ring of pinned memory, piece by piece, so that the host's copying overlaps the device's.
-// Large ones skip it where the host can map the device's memory. Used by the device's thread only.
+// Where the host can map the device's memory, large ones skip it, as all do while the device is idle. Used by the
+// device's thread only.
 class Transfers {
  public:
   // A scalar on its way to the host. At most two are outstanding.
@@ -25,6 +26,8 @@ class Transfers {
   void write(const Region& to, const HostArray& from);
   // Has written `to` by the time that a later Stream::when_done() callback runs.
   void read(const Region& from, uint8_t* to);
+  // Waits for the bytes. After it has thrown, nothing writes to `to` any more.
+  void read_now(const Region& from, uint8_t* to);
 
   // For a predicate or an index, of at most four bytes.
   PendingScalar request_scalar(const Region& from);
@@ -36,6 +39,8 @@ class Transfers {
     int64_t start;  // A position that only grows; the ring's size divides it into laps.
   };
 
+  // Whether the host may now touch the region itself. For a large one, it waits until the device is idle.
+  bool clear_for_host(const Region& region);
   Region take_from_ring(int64_t bytes);
   void note_ring_use(int64_t bytes);
   const Block* pinned_block();

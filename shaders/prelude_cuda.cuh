@@ -67,6 +67,7 @@ __forceinline__ T* global_memory(Address address) {
 #define store32(address, index, word) global_memory<uint>(address)[index] = (word)
 #define store64(address, index, words) global_memory<uint2>(address)[index] = (words).whole()
 #define store128(address, index, words) global_memory<uint4>(address)[index] = (words).whole()
+#define atomic32(operation, type, address, index, x) operation(global_memory<type>(address) + (index), type(x))
 
 // A barrier orders all of a group's accesses.
 #define group_memory_barrier group_barrier

@@ -67,6 +67,11 @@ layout(buffer_reference, std430, buffer_reference_align = 4) GLOBAL Memory32 { u
 #define load32(address, index) PLACE(Memory32, 4, address, index)
 #define store32(address, index, word) PLACE(Memory32, 4, address, index) = (word)
 
+// `type` is int or uint.
+layout(buffer_reference, std430, buffer_reference_align = 4) GLOBAL Memory_int { int at[]; };
+#define Memory_uint Memory32
+#define atomic32(operation, type, address, index, x) operation(PLACE(Memory_##type, 4, address, index), type(x))
+
 // A word of `parts` narrow values, for a device that cannot address them. Buffers are aligned and padded to words.
 // Atomics leave the other parts as they are, whoever writes them meanwhile; a bit that is to stay never changes.
 #define PART_SHIFT(index, parts) (uint(index) % parts * (32u / parts))
@@ -120,25 +125,6 @@ layout(buffer_reference, std430, buffer_reference_align = 16) GLOBAL Memory128 {
 #define load128(address, index) PLACE(Memory128, 16, address, index)
 #define store64(address, index, words) PLACE(Memory64, 8, address, index) = (words)
 #define store128(address, index, words) PLACE(Memory128, 16, address, index) = (words)
-#endif
-
-#if SIMD_LANES && !WIDE_OFFSETS
-#define SIMD_LANE gl_SubgroupInvocationID
-#define SIMD_REGISTER gl_SubgroupID
-// What lies at `first` + the lane. All lanes load the same neighbours and each keeps its own, which a CPU driver turns
-// into vector loads and shuffles, twice as fast as its gathers.
-#define LOAD_BY_LANE(name, Memory, Words, Choice, bytes)                                          \
-  layout(buffer_reference, std430, buffer_reference_align = bytes) buffer Memory { Words at[]; }; \
-  Words name(Address address, uint first) {                                                       \
-    Words own = Memory(address).at[first];                                                        \
-    UNROLL for (uint i = 1u; i < SIMD_LANES; ++i) {                                               \
-      own = mix(own, Memory(address).at[first + i], Choice(SIMD_LANE == i));                      \
-    }                                                                                             \
-    return own;                                                                                   \
-  }
-LOAD_BY_LANE(load32_by_lane, Lanes32, uint, bool, 4)
-LOAD_BY_LANE(load64_by_lane, Lanes64, uvec2, bvec2, 8)
-LOAD_BY_LANE(load128_by_lane, Lanes128, uvec4, bvec4, 16)
 #endif
 
 // A zero, or an operand of a product or quotient. Where the driver folds x * 0 or 0 / x to 0, it must not

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "compiler/codegen/scalar.h"
@@ -97,18 +98,6 @@ std::string CodeBlock::is_below(const Index& index, int64_t limit) {
   return algebra_.highest(index) < limit ? "" : fmt::format("{} < {}", text(index), number(limit));
 }
 
-Index CodeBlock::common_variable(std::string name, int64_t extent) {
-  Index variable = algebra_.variable(std::move(name), extent);
-  for (const Index::Term& term : variable.terms) common_atoms_.insert(term.atom);
-  return variable;
-}
-
-Index CodeBlock::simd_lane(int lanes) {
-  Index lane = algebra_.variable("SIMD_LANE", lanes);
-  lane_atom_ = lane.terms.at(0).atom;
-  return lane;
-}
-
 std::string CodeBlock::load(const std::string& address, DType dtype, const Index& offset) {
   declare_atoms(offset);
   std::string name = fmt::format("v{}", variable_count_++);
@@ -124,8 +113,7 @@ void CodeBlock::store(const std::string& address, DType dtype, const Index& offs
 }
 
 void CodeBlock::store_now(std::string_view condition) {
-  std::string text;
-  for (const Run& run : merge(stores_)) text += print_store(run);
+  const std::string text = print_stores(condition.empty());
   stores_.clear();
   if (!text.empty()) statement(condition.empty() ? text : fmt::format("if ({}) {{\n{}  }}", condition, text));
 }
@@ -198,22 +186,25 @@ int CodeBlock::load_runs() const {
   }));
 }
 
-bool CodeBlock::is_common_to_lanes(const Index& index) const {
-  return std::ranges::all_of(index.terms, [&](const Index::Term& term) {
-    const Atom& atom = algebra_.atom(term.atom);
-    return atom.kind == Atom::Kind::kVariable ? common_atoms_.contains(term.atom) : is_common_to_lanes(atom.argument);
-  });
+int CodeBlock::simd_load_cost() const {
+  constexpr int kApartCost = 3, kGatherCost = 8;
+  int cost = 0;
+  for (const Run& run : merge(loads_)) {
+    const std::optional<LaneRun> lanes = algebra_.run_of(in_units(loads_[run[0]].offset, run.size()));
+    cost += !lanes ? kGatherCost : lanes->stride > 1 ? kApartCost : 1;
+  }
+  return cost;
 }
 
 // The call that loads `count` elements.
 std::string CodeBlock::print_access(const Transfer& first, size_t count) const {
   const size_t bytes = byte_width(first.dtype) * count;
   const Index place = in_units(first.offset, count);
-  Index start = place;
-  const bool by_lane =
-      bytes >= kWordBytes && std::erase(start.terms, Index::Term{lane_atom_, 1}) > 0 && is_common_to_lanes(start);
-  return fmt::format("load{}{}({}, {})", bytes * 8, by_lane ? "_by_lane" : "", first.address,
-                     print(by_lane ? start : place));
+  const std::optional<LaneRun> run = algebra_.run_of(place);
+  if (!run) return fmt::format("load{}({}, {})", bytes * 8, first.address, print(place));
+  const std::string start = fmt::format("{}, {}, {}", first.address, print(run->common), print(run->fixed));
+  return run->stride == 0 ? fmt::format("load{}_common({})", bytes * 8, start)
+                          : fmt::format("load{}_by_lane({}, {})", bytes * 8, start, number(run->stride));
 }
 
 std::string CodeBlock::print_load(const Run& run) const {
@@ -232,16 +223,36 @@ std::string CodeBlock::print_load(const Run& run) const {
   return text;
 }
 
-std::string CodeBlock::print_store(const Run& run) const {
+std::string CodeBlock::stored_words(const Run& run) const {
   const Transfer& first = stores_[run[0]];
-  const int bytes = byte_width(first.dtype) * static_cast<int>(run.size());
+  if (run.size() == 1) return bits(first.dtype, first.value);
   std::vector<std::string> values;
   for (size_t number : run) values.push_back(stores_[number].value);
-  const std::string words = run.size() == 1
-                                ? bits(first.dtype, first.value)
-                                : fmt::format("{}({})", words_type(bytes), fmt::join(pack(first.dtype, values), ", "));
-  return fmt::format("  store{}({}, {}, {});\n", bytes * 8, first.address, print(in_units(first.offset, run.size())),
-                     words);
+  const int bytes = byte_width(first.dtype) * static_cast<int>(run.size());
+  return fmt::format("{}({})", words_type(bytes), fmt::join(pack(first.dtype, values), ", "));
+}
+
+std::string CodeBlock::print_stores(bool in_all_lanes) const {
+  const std::vector<Run> runs = merge(stores_);
+  const auto bytes_of = [&](const Run& run) { return byte_width(stores_[run[0]].dtype) * run.size(); };
+  const auto place_of = [&](const Run& run) { return in_units(stores_[run[0]].offset, run.size()); };
+  std::string text;
+  for (auto run = runs.begin(); run != runs.end(); ++run) {
+    const std::string& address = stores_[run->front()].address;
+    const Index place = place_of(*run), start = place + algebra_.lane() * -1;
+    const auto next = run + 1;
+    const bool starts_pair = in_all_lanes && lanes_are_in_step() && bytes_of(*run) == kWordBytes &&
+                             algebra_.stride_of(place) == 1 && start.steps_by(2) && start.constant % 2 == 0;
+    if (starts_pair && next != runs.end() && stores_[next->front()].address == address && next->size() == run->size() &&
+        place_of(*next) == place + algebra_.lanes()) {
+      text += fmt::format("  store_two_registers({}, {}, {}, {});\n", address, print(in_units(start, 2)),
+                          stored_words(*run), stored_words(*next));
+      ++run;
+    } else {
+      text += fmt::format("  store{}({}, {}, {});\n", bytes_of(*run) * 8, address, print(place), stored_words(*run));
+    }
+  }
+  return text;
 }
 
 std::string CodeBlock::finish() const {
@@ -249,8 +260,20 @@ std::string CodeBlock::finish() const {
   for (const Run& run : merge(loads_)) printed_loads[std::ranges::min(run)] = print_load(run);
   std::string body;
   for (const Line& line : lines_) body += line.load ? printed_loads[*line.load] : fmt::format("  {}\n", line.text);
-  for (const Run& run : merge(stores_)) body += print_store(run);
-  return body;
+  return body + print_stores(true);
+}
+
+RowPiece::RowPiece(CodeBlock& block, const Index& number, int64_t run, int64_t length)
+    : block_(block), overlap_(round_up(length, run) - length), start_(number * run) {
+  if (overlap_ == 0) return;
+  const int64_t unit = std::gcd(run, length), last = (length - run) / unit;
+  const std::string units = block.declare("uint", fmt::format("min({}, {}u)", block.text(number * (run / unit)), last));
+  first_owned_ = block.declare("uint", fmt::format("{} - {} * {}u", block.text(start_), units, unit));
+  start_ = block.algebra().common_variable(units, last + 1) * unit;
+}
+
+std::string RowPiece::owns(const Index& place) const {
+  return block_.algebra().lowest(place) >= overlap_ ? "" : fmt::format("{} >= {}", block_.text(place), first_owned_);
 }
 
 std::string counted_loop(std::string_view counter, int64_t count, std::string_view body) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/codegen/index.h"
+#include "compiler/codegen/lanes.h"
 #include "graph/dtype.h"
 
 namespace pumice {
@@ -17,7 +17,7 @@ class CodeBlock {
  public:
   explicit CodeBlock(bool wide_offsets = false) : wide_offsets_(wide_offsets) {}
 
-  IndexAlgebra& algebra() { return algebra_; }
+  LaneAlgebra& algebra() { return algebra_; }
   bool has_wide_offsets() const { return wide_offsets_; }
 
   // A literal as wide as an Offset. It wraps around.
@@ -38,12 +38,11 @@ class CodeBlock {
   // A test, or nothing where it always holds.
   std::string is_below(const Index& index, int64_t limit);
 
-  // A variable that all the lanes of a SIMD register share, and the thread's lane. Where the lanes load neighbours from
-  // a place that they share, they do it as one vector load.
-  Index common_variable(std::string name, int64_t extent);
-  Index simd_lane(int lanes);
+  // Whether lanes of a SIMD register can take values from each other here.
+  bool lanes_are_in_step() const { return algebra_.all_lanes_run() && scopes_.size() == 1; }
 
-  // Gives the variable that holds the element.
+  // Gives the variable that holds the element. Lanes of a SIMD register load as one where their places are evenly
+  // apart.
   std::string load(const std::string& address, DType dtype, const Index& offset);
   // Stores are made at the end, after every load.
   void store(const std::string& address, DType dtype, const Index& offset, const std::string& value);
@@ -58,6 +57,8 @@ class CodeBlock {
 
   // How many separate runs of memory the loads touch.
   int load_runs() const;
+  // What the loads cost a SIMD register, where one of neighbours costs 1.
+  int simd_load_cost() const;
 
   std::string finish() const;
 
@@ -76,9 +77,9 @@ class CodeBlock {
   void declare_atoms(const Index& index);
   std::string bits(DType dtype, const std::string& value) const;
   std::string print_load(const Run& run) const;
-  std::string print_store(const Run& run) const;
+  std::string stored_words(const Run& run) const;
+  std::string print_stores(bool in_all_lanes) const;
   std::string print(const Index& index) const;
-  bool is_common_to_lanes(const Index& index) const;
   std::string print_access(const Transfer& first, size_t count) const;
 
   struct Scope {
@@ -91,15 +92,30 @@ class CodeBlock {
   };
 
   bool wide_offsets_;
-  IndexAlgebra algebra_;
+  LaneAlgebra algebra_;
   std::vector<Line> lines_;
   std::vector<Transfer> loads_, stores_;
   std::map<std::string, DType> loaded_;  // Variables whose bits are at hand as <name>_bits.
   std::vector<Scope> scopes_{1};
-  std::set<int> common_atoms_;
-  int lane_atom_ = -1;
   int scope_count_ = 1;
   int variable_count_ = 0;
+};
+
+// One of the runs of `run` elements that cover a row, in SIMD code. The last starts early enough to end with the row,
+// so it shares elements with the one before, and must not store those.
+class RowPiece {
+ public:
+  RowPiece(CodeBlock& block, const Index& number, int64_t run, int64_t length);
+
+  const Index& start() const { return start_; }
+  // Whether the element at `place` in the piece is this one's to store. Empty where that always holds.
+  std::string owns(const Index& place) const;
+
+ private:
+  CodeBlock& block_;
+  int64_t overlap_;
+  Index start_;
+  std::string first_owned_;
 };
 
 // A loop of a constant count, in the form that every driver runs safely (docs/kernels.md).

@@ -44,6 +44,24 @@ std::string Emitter::element_at(Value value, const Position& position) {
   return element(value, algebra().flatten(position, value.dims()));
 }
 
+// Lanes that each confined their own position could not load as one. So they load the nearest run that lies inside, and
+// shift it. `confined` equals `wanted` in the lanes whose element counts.
+std::string Emitter::element_at_edge(Value source, Position confined, const Position& wanted) {
+  const auto differs_by_lane = [&](const Index& index) { return !algebra().is_common(index); };
+  const auto d = std::ranges::find_if(confined, differs_by_lane) - confined.begin();
+  const int lanes = algebra().lanes();
+  if (!block_.lanes_are_in_step() || std::ranges::count_if(confined, differs_by_lane) != 1 ||
+      algebra().stride_of(confined[d]) || algebra().stride_of(wanted[d]) != 1 || source.dims()[d] < lanes) {
+    return element_at(source, confined);
+  }
+  const int64_t last_start = source.dims()[d] - lanes;
+  const std::string first = block_.text(wanted[d] + algebra().lane() * -1);
+  const std::string start = block_.declare("uint", fmt::format("uint(clamp(int({}), 0, {}))", first, last_start));
+  confined[d] = algebra().common_variable(start, last_start + 1) + algebra().lane();
+  return block_.shuffle(source.dtype(), element_at(source, confined), "subgroup_shuffle",
+                        fmt::format("({} - {}) % {}u", block_.text(wanted[d]), start, lanes));
+}
+
 std::string Emitter::convert(DType from, DType to, const std::string& variable) {
   return from == to ? variable : block_.declare(register_type(to), convert_expression(from, to, variable));
 }
@@ -125,7 +143,10 @@ Index Emitter::clamped_start(Value starts, const Index& offset, int64_t highest)
     const std::string_view wider = register_width(dtype) == 64 ? "uint64_t" : "Offset";
     std::string clamped = fmt::format("Offset(min({0}({1}), {0}({2})))", wider, start, block_.number(highest));
     if (is_signed(dtype)) clamped = fmt::format("{} < {}(0) ? Offset(0) : {}", start, register_type(dtype), clamped);
-    entry->second = algebra().variable(block_.declare("Offset", clamped), highest + 1);
+    const std::string name = block_.declare("Offset", clamped);
+    entry->second = algebra().all_lanes_run() && algebra().is_common(offset)
+                        ? algebra().common_variable(name, highest + 1)
+                        : algebra().variable(name, highest + 1);
   }
   return entry->second;
 }
@@ -152,6 +173,7 @@ std::string Emitter::pad(const Instruction& instruction, Position position) {
   const Value source = instruction.operands[0];
   std::string filler = element(instruction.operands[1], {});
   std::vector<std::string> conditions;
+  Position wanted;
   for (size_t d = 0; d < position.size(); ++d) {
     const int64_t step = source.dims()[d] > 1 ? padding.interior[d] + 1 : 1;
     const int64_t span = (source.dims()[d] - 1) * step + 1;
@@ -160,10 +182,11 @@ std::string Emitter::pad(const Instruction& instruction, Position position) {
     conditions.push_back(in_range(shifted, span));
     conditions.push_back(in_range(algebra().modulo(inside, step), 1));
     position[d] = algebra().divide(inside, step);
+    wanted.push_back(step == 1 ? shifted : position[d]);
   }
   if (std::ranges::count(conditions, kFalse) > 0) return filler;
   std::erase(conditions, kTrue);
-  std::string kept = element_at(source, position);
+  std::string kept = element_at_edge(source, position, wanted);
   if (conditions.empty()) return kept;
   return block_.declare(register_type(source.dtype()),
                         fmt::format("{} ? {} : {}", fmt::join(conditions, " && "), kept, filler));
@@ -179,13 +202,14 @@ std::string Emitter::concatenate(const Instruction& instruction, const Position&
     const Index shifted = position[dimension] + -std::exchange(start, start + size);
     const std::string condition = size == 0 ? std::string(kFalse) : in_range(shifted, size);
     if (condition == kFalse) continue;
-    Position from = position;
+    Position from = position, wanted = position;
+    wanted[dimension] = shifted;
     from[dimension] = algebra().confine(shifted, size);
     if (condition == kTrue) return element_at(part, from);
     if (chosen.empty()) {
-      chosen = block_.declare(register_type(dtype), element_at(part, from));
+      chosen = block_.declare(register_type(dtype), element_at_edge(part, from, wanted));
     } else if (instruction.operands.size() <= kMostSelectedOperands) {
-      block_.statement(fmt::format("{0} = {1} ? {2} : {0};", chosen, condition, element_at(part, from)));
+      block_.statement(fmt::format("{0} = {1} ? {2} : {0};", chosen, condition, element_at_edge(part, from, wanted)));
     } else {
       auto outer_elements = elements_;
       auto outer_starts = starts_;

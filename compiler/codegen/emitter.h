@@ -20,7 +20,7 @@ class Emitter {
       : read_parameter_(std::move(read_parameter)), block_(wide_offsets) {}
 
   CodeBlock& block() { return block_; }
-  IndexAlgebra& algebra() { return block_.algebra(); }
+  LaneAlgebra& algebra() { return block_.algebra(); }
 
   // A variable or literal that holds the element at a row-major offset, which must be in range.
   std::string element(Value value, const Index& offset);
@@ -47,6 +47,7 @@ class Emitter {
   std::string compute(Value value, const Index& offset);
   std::string move(const Instruction& mover, Position position);
   std::string element_at(Value value, const Position& position);
+  std::string element_at_edge(Value source, Position confined, const Position& wanted);
   std::string iota(const Instruction& instruction, const Index& offset);
   std::string pad(const Instruction& instruction, Position position);
   std::string concatenate(const Instruction& instruction, const Position& position);

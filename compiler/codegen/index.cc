@@ -148,6 +148,15 @@ Index IndexAlgebra::flatten(const std::vector<Index>& position, const Dims& dims
   return join_digits(std::move(offset));
 }
 
+Index IndexAlgebra::flatten_axes(const std::vector<Index>& indices, const std::vector<Dims>& axes, const Dims& dims) {
+  std::vector<Index> position(dims.size());
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::vector<Index> digits = unflatten(indices[axis], pick(dims, axes[axis]));
+    for (size_t k = 0; k < digits.size(); ++k) position[axes[axis][k]] = digits[k];
+  }
+  return flatten(position, dims);
+}
+
 // Undoes unflatten where neighbouring digits of one number kept their relative weights.
 Index IndexAlgebra::join_digits(Index x) {
   for (const Index::Term low : x.terms) {

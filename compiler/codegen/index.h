@@ -58,6 +58,8 @@ class IndexAlgebra {
 
   std::vector<Index> unflatten(const Index& offset, const Dims& dims);
   Index flatten(const std::vector<Index>& position, const Dims& dims);
+  // Each index counts through the dimensions that its axis lists, major first. The others are at 0.
+  Index flatten_axes(const std::vector<Index>& indices, const std::vector<Dims>& axes, const Dims& dims);
 
   // Bounds, which need not be reached.
   int64_t lowest(const Index& x) const;

@@ -23,22 +23,36 @@ std::string field(const ElementType& element, std::string_view variable, size_t 
 std::string index_parameters(const View& view) {
   std::string list = "Buffers buffers";
   for (size_t axis = 0; axis < view.axes.size(); ++axis) list += fmt::format(", Offset i{}", axis);
-  return list;
+  return view.steps > 0 ? list + ", uint step" : list;
+}
+
+// The first vector that a call takes along one axis. Where runs of `run` vectors fill the axis, it starts one.
+Index first_vector(LaneAlgebra& algebra, const View& view, int axis, int64_t vectors, int run) {
+  if (view.lanes == 0) return algebra.variable(fmt::format("i{}", axis), vectors);
+  if (run > 1 && vectors % run == 0) {
+    return algebra.common_variable(fmt::format("(i{} / {}u)", axis, run), vectors / run) * run;
+  }
+  return algebra.common_variable(fmt::format("i{}", axis), vectors - run + 1);
 }
 
 // The row-major offset of each element that one call of a hook handles.
-std::vector<Index> lane_offsets(IndexAlgebra& algebra, const Dims& dims, const View& view) {
+std::vector<Index> element_offsets(LaneAlgebra& algebra, const Dims& dims, const View& view) {
+  if (view.lanes > 0) algebra.start_lanes(view.lanes, view.all_lanes_run);
+  std::vector<Index> firsts;
+  for (int axis = 0; axis < view.axes.size(); ++axis) {
+    const bool has_vectors = axis == view.vector_axis;
+    const int width = has_vectors ? view.width : 1;
+    const int run = has_vectors ? std::max(view.lanes, 1) * view.registers : 1;
+    const int steps = axis + 1 == view.axes.size() ? std::max(view.steps, 1) : 1;
+    const Index first = first_vector(algebra, view, axis, product(pick(dims, view.axes[axis])) / width, run * steps);
+    firsts.push_back(
+        (first + algebra.unrolled_variable("step", steps) * run + (has_vectors ? algebra.lane() : Index())) * width);
+  }
   std::vector<Index> offsets;
-  for (int lane = 0; lane < view.width; ++lane) {
-    std::vector<Index> position(dims.size());
-    for (int axis = 0; axis < view.axes.size(); ++axis) {
-      const Dims sizes = pick(dims, view.axes[axis]);
-      const int width = axis == view.vector_axis ? view.width : 1;
-      const Index index = algebra.variable(fmt::format("i{}", axis), product(sizes) / width) * width + lane % width;
-      const std::vector<Index> digits = algebra.unflatten(index, sizes);
-      for (size_t k = 0; k < digits.size(); ++k) position[view.axes[axis][k]] = digits[k];
-    }
-    offsets.push_back(algebra.flatten(position, dims));
+  for (int k = 0; k < view.elements(); ++k) {
+    std::vector<Index> indices = firsts;
+    if (k > 0) indices[view.vector_axis].constant += k / view.width * view.lanes * view.width + k % view.width;
+    offsets.push_back(algebra.flatten_axes(indices, view.axes, dims));
   }
   return offsets;
 }
@@ -87,6 +101,11 @@ std::vector<const Instruction*> heroes_of(const Instruction& fusion) {
   return heroes;
 }
 
+const Shape& mapped_shape(const Instruction& fusion) {
+  const std::vector<const Instruction*> heroes = heroes_of(fusion);
+  return heroes.empty() ? fusion.shape() : heroes[0]->operands[1].shape();
+}
+
 bool needs_wide_offsets(const Instruction& fusion, const DeviceInfo& device) {
   const auto is_huge = [&](const Shape& shape) {
     return shape.elements() > device.max_narrow_elements || shape.bytes() > kMostBytes;
@@ -108,17 +127,17 @@ struct KernelBuilder::State {
   KernelBuilder& builder;
   const Instruction& fusion;
   bool wide_offsets;
-  std::unordered_map<Value, int> operand_numbers;
+  int lanes;
+  std::unordered_map<Value, BufferRef> sources;  // By parameter.
   std::vector<BufferUse> arguments;
   std::string definitions;
   std::string hooks;
+  bool is_simd = false;
 
   Emitter emitter() {
     return Emitter(
         [this](CodeBlock& block, Value parameter, const Index& offset) {
-          const BufferRef buffer{BufferRef::Kind::kOperand, operand_numbers.at(parameter), 0,
-                                 parameter.shape().bytes()};
-          return block.load(builder.address(buffer, Access::kRead), parameter.dtype(), offset);
+          return block.load(builder.address(sources.at(parameter), Access::kRead), parameter.dtype(), offset);
         },
         wide_offsets);
   }
@@ -137,24 +156,66 @@ struct KernelBuilder::State {
     for (int k = 0; k < results.size(); ++k) store(emitter, k, offset, emitter.element(results[k], offset));
   }
 
-  void store_update(Emitter& emitter, const Instruction& update_slice, const Index& offset) {
-    const Index place = emitter.updated_offset(update_slice, offset);
+  void map_element(Emitter& emitter, const Index& offset) {
+    const Instruction& root = *body_of(fusion).returned()[0].def;
+    if (root.op != Op::kDynamicUpdateSlice) return store_results(emitter, offset);
+    const Index place = emitter.updated_offset(root, offset);
     // What it leaves unwritten is kept, which to the barriers is a read.
     builder.address(builder.result_buffer(0), Access::kReadWrite);
-    store(emitter, 0, place, emitter.element(update_slice.operands[1], offset));
+    store(emitter, 0, place, emitter.element(root.operands[1], offset));
+  }
+
+  void map_vectors(Emitter& emitter, View view) {
+    const int64_t run = int64_t{view.elements()} * std::max(view.lanes, 1);
+    const Dims whole_runs = {mapped_shape(fusion).elements() / run * run};
+    view.axes = {{0}};
+    for (const Index& offset : element_offsets(emitter.algebra(), whole_runs, view)) map_element(emitter, offset);
+  }
+
+  void map_row_piece(Emitter& emitter, const View& view, int64_t length) {
+    LaneAlgebra& algebra = emitter.algebra();
+    const Index lane = algebra.start_lanes(view.lanes, true);
+    const int64_t run = int64_t{view.elements()} * view.lanes, pieces = ceil_div(length, run);
+    const Index call = algebra.common_variable("i0", mapped_shape(fusion).elements() / length * pieces);
+    const RowPiece piece(emitter.block(), algebra.modulo(call, pieces), run, length);
+    const Index start = algebra.divide(call, pieces) * length + piece.start();
+    for (int64_t number = 0; number < view.registers; ++number) {
+      const Index place = (lane + number * view.lanes) * view.width;
+      for (int k = 0; k < view.width; ++k) map_element(emitter, start + place + k);
+      if (const std::string test = piece.owns(place); !test.empty()) emitter.block().store_now(test);
+    }
+  }
+
+  CodeBlock map(const View& view, int64_t row_length) {
+    Emitter mapping = emitter();
+    if (row_length > 0) {
+      map_row_piece(mapping, view, row_length);
+    } else {
+      map_vectors(mapping, view);
+    }
+    return std::move(mapping.block());
   }
 };
 
 KernelBuilder::KernelBuilder(const Instruction& fusion, const DeviceInfo& device)
-    : state_(new State{*this, fusion, needs_wide_offsets(fusion, device)}) {
+    : state_(new State{*this, fusion, needs_wide_offsets(fusion, device), device.simd_lanes()}) {
   const bool wide = state_->wide_offsets;
   define("Offset", wide ? "uint64_t" : "uint");
   define("FIRST_OFFSET(words)", wide ? "from_words(uvec2(words.x, words.z))" : "words.x");
   define("SECOND_OFFSET(words)", wide ? "from_words(uvec2(words.y, words.w))" : "words.y");
-  for (int k = 0; k < fusion.operands.size(); ++k) state_->operand_numbers[body_of(fusion).parameter(k)] = k;
+  for (int k = 0; k < fusion.operands.size(); ++k) {
+    const Value parameter = body_of(fusion).parameter(k);
+    bind(parameter, {BufferRef::Kind::kOperand, k, 0, parameter.shape().bytes()});
+  }
 }
 
 KernelBuilder::~KernelBuilder() = default;
+
+int KernelBuilder::use_simd(bool wanted) {
+  state_->is_simd = wanted && state_->lanes > 0 && !state_->wide_offsets;
+  define("SIMD_KERNEL", state_->is_simd);
+  return state_->is_simd ? state_->lanes : 0;
+}
 
 void KernelBuilder::define(std::string_view name, int64_t number) { define(name, std::to_string(number)); }
 
@@ -191,11 +252,15 @@ BufferRef KernelBuilder::result_buffer(int index) const {
   return {BufferRef::Kind::kResult, index, 0, state_->fusion.shapes[index].bytes()};
 }
 
+void KernelBuilder::bind(Value parameter, const BufferRef& buffer) { state_->sources[parameter] = buffer; }
+
+const BufferRef& KernelBuilder::source(Value parameter) const { return state_->sources.at(parameter); }
+
 void KernelBuilder::load_hook(std::string_view name, const ElementType& element, const Values& values,
                               const View& view) {
   Emitter emitter = state_->emitter();
-  const std::vector<Index> offsets = lane_offsets(emitter.algebra(), values[0].dims(), view);
-  for (int lane = 0; lane < view.width; ++lane) {
+  const std::vector<Index> offsets = element_offsets(emitter.algebra(), values[0].dims(), view);
+  for (int lane = 0; lane < view.elements(); ++lane) {
     for (size_t k = 0; k < values.size(); ++k) {
       const std::string variable =
           emitter.convert(values[k].dtype(), element.dtypes[k], emitter.element(values[k], offsets[lane]));
@@ -204,14 +269,14 @@ void KernelBuilder::load_hook(std::string_view name, const ElementType& element,
     }
   }
   state_->add_hook("void", name,
-                   fmt::format("{}, OUT_ARRAY {} elements[{}]", index_parameters(view), element.name, view.width),
+                   fmt::format("{}, OUT_ARRAY {} elements[{}]", index_parameters(view), element.name, view.elements()),
                    emitter.block());
 }
 
 void KernelBuilder::load_words_hook(std::string_view name, Value value, const View& view) {
   Emitter emitter = state_->emitter();
   std::vector<std::string> lanes;
-  for (const Index& offset : lane_offsets(emitter.algebra(), value.dims(), view)) {
+  for (const Index& offset : element_offsets(emitter.algebra(), value.dims(), view)) {
     lanes.push_back(emitter.element(value, offset));
   }
   const std::vector<std::string> words = emitter.block().pack(value.dtype(), lanes);
@@ -223,51 +288,49 @@ void KernelBuilder::load_words_hook(std::string_view name, Value value, const Vi
 void KernelBuilder::store_hook(std::string_view name, const ElementType& element, const Values& values,
                                const View& view) {
   Emitter emitter = state_->emitter();
-  const std::vector<Index> offsets = lane_offsets(emitter.algebra(), values[0].dims(), view);
-  for (int lane = 0; lane < view.width; ++lane) {
+  const std::vector<Index> offsets = element_offsets(emitter.algebra(), values[0].dims(), view);
+  for (int lane = 0; lane < view.elements(); ++lane) {
     for (size_t k = 0; k < values.size(); ++k) {
       const std::string given = field(element, fmt::format("elements[{}]", lane), k);
       emitter.bind(values[k], offsets[lane], emitter.convert(element.dtypes[k], values[k].dtype(), given));
     }
     state_->store_results(emitter, offsets[lane]);
   }
-  state_->add_hook("void", name, fmt::format("{}, {} elements[{}]", index_parameters(view), element.name, view.width),
+  state_->add_hook("void", name,
+                   fmt::format("{}, {} elements[{}]", index_parameters(view), element.name, view.elements()),
                    emitter.block());
 }
 
-void KernelBuilder::map_hook(std::string_view name, int width, int lanes) {
-  const std::vector<const Instruction*> heroes = heroes_of(state_->fusion);
-  const Shape& domain = heroes.empty() ? state_->fusion.shape() : heroes[0]->operands[1].shape();
-  Emitter emitter = state_->emitter();
-  Index vector = emitter.block().common_variable("i0", domain.elements() / (width * lanes));
-  if (lanes > 1) vector = vector * lanes + emitter.block().simd_lane(lanes);
-  for (int k = 0; k < width; ++k) {
-    const Index offset = vector * width + k;
-    if (heroes.empty()) {
-      state_->store_results(emitter, offset);
-    } else {
-      state_->store_update(emitter, *heroes[0], offset);
-    }
-  }
-  state_->add_hook("void", name, "Buffers buffers, Offset i0", emitter.block());
+void KernelBuilder::map_hook(std::string_view name, const View& view, int64_t row_length) {
+  state_->add_hook("void", name, "Buffers buffers, Offset i0", state_->map(view, row_length));
 }
 
-void KernelBuilder::map_tile_hook(std::string_view name, int64_t across, int64_t along) {
+int KernelBuilder::map_load_cost(const View& view, int64_t row_length) {
+  return state_->map(view, row_length).simd_load_cost();
+}
+
+void KernelBuilder::map_tile_hook(std::string_view name, int64_t across, int64_t along, int lanes) {
   const Dims& dims = state_->fusion.shape().dims;
+  const int length = lanes > 0 ? 2 * lanes : kTileSide, spacing = std::max(lanes, 1);
   // Neighbouring threads take a patch of tiles, so that both their loads and their stores fill cache lines.
-  const int64_t patch_across = std::gcd(dims[across] / kTileSide, 4),
-                patch_along = std::gcd(dims[along] / kTileSide, 8);
+  const int64_t patch_across = std::gcd(dims[across] / kTileSide, lanes > 0 ? 16 : 4),
+                patch_along = std::gcd(dims[along] / length, lanes > 0 ? 1 : 8);
   Dims counts = concat(dims, Dims{patch_across, patch_along});
   counts[across] /= kTileSide * patch_across;
-  counts[along] /= kTileSide * patch_along;
+  counts[along] /= length * patch_along;
   Emitter emitter = state_->emitter();
-  IndexAlgebra& algebra = emitter.algebra();
-  const std::vector<Index> digits = algebra.unflatten(algebra.variable("i0", product(counts)), counts);
-  for (int k = 0; k < kTileSide * kTileSide; ++k) {
-    std::vector<Index> position(digits.begin(), digits.end() - 2);
-    position[across] = (position[across] * patch_across + digits.end()[-2]) * kTileSide + k / kTileSide;
-    position[along] = (position[along] * patch_along + digits.back()) * kTileSide + k % kTileSide;
-    state_->store_results(emitter, algebra.flatten(position, dims));
+  LaneAlgebra& algebra = emitter.algebra();
+  if (lanes > 0) algebra.start_lanes(lanes, true);
+  const std::vector<Index> digits = algebra.unflatten(algebra.common_variable("i0", product(counts)), counts);
+  std::vector<Index> position(digits.begin(), digits.end() - 2);
+  const Index first_across = (position[across] * patch_across + digits.end()[-2]) * kTileSide;
+  const Index first_along = (position[along] * patch_along + digits.back()) * length + algebra.lane();
+  for (int row = 0; row < kTileSide; ++row) {
+    for (int column = 0; column < length; column += spacing) {
+      position[across] = first_across + row;
+      position[along] = first_along + column;
+      state_->store_results(emitter, algebra.flatten(position, dims));
+    }
   }
   state_->add_hook("void", name, "Buffers buffers, Offset i0", emitter.block());
 }
@@ -349,7 +412,7 @@ int KernelBuilder::fastest_axis(const Values& values, const std::vector<Dims>& a
     if (product(sizes) < 2) continue;
     // The first two elements along the axis, at the start of every other.
     Emitter trial([&](CodeBlock& block, Value parameter, const Index& offset) {
-      return block.load(std::to_string(state_->operand_numbers.at(parameter)), parameter.dtype(), offset);
+      return block.load(std::to_string(state_->sources.at(parameter).index), parameter.dtype(), offset);
     });
     for (int64_t step = 0; step < 2; ++step) {
       const std::vector<Index> digits = trial.algebra().unflatten({.constant = step}, sizes);
@@ -368,17 +431,18 @@ int KernelBuilder::fastest_axis(const Values& values, const std::vector<Dims>& a
 int64_t KernelBuilder::hook_loop_steps() const { return nested_loop_steps(body_of(state_->fusion)); }
 
 Launch KernelBuilder::finish(const std::vector<std::string_view>& templates, int group_size, int64_t groups,
-                             int64_t work) {
+                             int64_t work, const KernelEntry& entry) {
   std::string fields;
-  std::string assignments;
+  std::string assignments = entry.statements;
   for (size_t k = 0; k < state_->arguments.size(); ++k) {
     fields += fmt::format(" Address b{};", k);
-    assignments += fmt::format("  buffers.b{0} = ARGUMENT({0});\n", k);
+    assignments += fmt::format("  buffers.b{0} = ARGUMENT({1}{0}u);\n", k, entry.before_argument);
   }
   std::string text = fmt::format("{}struct Buffers {{{} }};\n\n{}", state_->definitions, fields, state_->hooks);
   for (std::string_view name : templates) text += shader_text(fmt::format("templates/{}.kernel", name));
-  text += fmt::format("\nKERNEL_ENTRY {{\n  Buffers buffers;\n{}  run(buffers, GROUP_INDEX, PARAMETERS);\n}}\n",
-                      assignments);
+  if (state_->is_simd) assignments += "  start_lanes();\n";
+  text += fmt::format("\nKERNEL_ENTRY {{\n  Buffers buffers;\n{}  run(buffers, {}, {});\n}}\n", assignments,
+                      entry.group, entry.parameters);
   return {.kernel = {std::string(templates.back()), group_size, maths_functions_for(text) + text},
           .groups = groups,
           .arguments = state_->arguments,

@@ -19,6 +19,9 @@ class Emitter;
 // The fusion's instructions of class kHero: none or one, but for reductions over the same shape and dimensions.
 std::vector<const Instruction*> heroes_of(const Instruction& fusion);
 
+// What a map_hook counts through: the result, or the update of a dynamic_update_slice.
+const Shape& mapped_shape(const Instruction& fusion);
+
 bool needs_wide_offsets(const Instruction& fusion, const DeviceInfo& device);
 
 // The steps that the fusion's other instructions take for one element.
@@ -32,7 +35,19 @@ struct View {
   std::vector<Dims> axes;
   int vector_axis = 0;
   int width = 1;
+
+  // With `lanes`, the indices are common to a SIMD register, and count from the first lane's vector. Each lane takes
+  // `registers` vectors, a register's length apart. Along kNoAxis, all take the same element.
+  int lanes = 0;
+  int registers = 1;
+  bool all_lanes_run = true;  // Else the template may call the hook in some alone.
+  // With `steps`, the hook has one more index, constant once loops are unrolled, for the call's place along the last
+  // axis.
+  int steps = 0;
+
+  int elements() const { return width * registers; }
 };
+constexpr int kNoAxis = -1;
 
 // What a template handles as one element: a register, or for several types a struct with fields v0, v1, ...
 struct ElementType {
@@ -40,10 +55,22 @@ struct ElementType {
   std::vector<DType> dtypes;
 };
 
+// What the entry point gives the template, as text.
+struct KernelEntry {
+  std::string statements;
+  std::string before_argument;  // Before each argument's number.
+  std::string group = "GROUP_INDEX";
+  std::string parameters = "PARAMETERS";
+};
+
 class KernelBuilder {
  public:
   KernelBuilder(const Instruction& fusion, const DeviceInfo& device);
   ~KernelBuilder();
+
+  // Makes it a kernel for SIMD registers, where that is wanted and can be, and defines SIMD_KERNEL. Gives their lanes,
+  // or 0.
+  int use_simd(bool wanted);
 
   void define(std::string_view name, int64_t number);  // With no suffix, which GLSL's `#if` would refuse.
   void define(std::string_view name, std::string_view text);
@@ -65,13 +92,16 @@ class KernelBuilder {
   void store_hook(std::string_view name, const ElementType& element, const Values& values, const View& view);
 
   // void name(Buffers, Offset index)
-  // Does all the work of a fusion with no hero, or of a dynamic_update_slice, for `width` neighbouring elements.
-  // With several `lanes`, the index is a SIMD register's, and each of its lanes takes `width` in turn.
-  void map_hook(std::string_view name, int width, int lanes = 1);
+  // Does all the work of a fusion with no hero, or of a dynamic_update_slice, for neighbouring elements.
+  // The view has no axes. With `row_length`, no SIMD register spans two rows of that length, and the index counts
+  // calls.
+  void map_hook(std::string_view name, const View& view, int64_t row_length = 0);
+  int map_load_cost(const View& view, int64_t row_length);  // See CodeBlock::simd_load_cost.
 
   // The same, for a square tile of the first result, whose sides lie in two of its dimensions.
+  // With `lanes`, its side `along` is that of two SIMD registers.
   static constexpr int kTileSide = 4;
-  void map_tile_hook(std::string_view name, int64_t across, int64_t along);
+  void map_tile_hook(std::string_view name, int64_t across, int64_t along, int lanes);
 
   // Element name(Element a, Element b)
   // Each region takes its share of a's fields, then of b's, as a reduction's does.
@@ -97,6 +127,10 @@ class KernelBuilder {
   std::string address(const BufferRef& buffer, Access access);
   BufferRef result_buffer(int index) const;
 
+  // Has the hooks read a parameter from outside the fusion in `buffer`.
+  void bind(Value parameter, const BufferRef& buffer);
+  const BufferRef& source(Value parameter) const;
+
   // The axis along which neighbours of `values` lie closest in memory, seen through the fused movers.
   int fastest_axis(const Values& values, const std::vector<Dims>& axes) const;
 
@@ -106,7 +140,8 @@ class KernelBuilder {
   int64_t hook_loop_steps() const;
 
   // `templates` are names in shaders/templates without the extension, joined in order; the last defines `run`.
-  Launch finish(const std::vector<std::string_view>& templates, int group_size, int64_t groups, int64_t work);
+  Launch finish(const std::vector<std::string_view>& templates, int group_size, int64_t groups, int64_t work,
+                const KernelEntry& entry = {});
 
  private:
   struct State;

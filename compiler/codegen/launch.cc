@@ -43,6 +43,7 @@ bool has_huge_scratch(const Launches& emitted) {
 
 Launches emit_fusion(const Instruction& fusion, const DeviceInfo& device) {
   const std::vector<const Instruction*> heroes = heroes_of(fusion);
+  if (fusion.as<FusionAttrs>().parts > 1) return emit_parts(fusion, device);
   if (heroes.empty()) return emit_loop(fusion, device);
   switch (heroes[0]->op) {
     case Op::kConvolution: return emit_convolution(fusion, device);
@@ -51,7 +52,7 @@ Launches emit_fusion(const Instruction& fusion, const DeviceInfo& device) {
     case Op::kDynamicUpdateSlice: return emit_update_slice(fusion, device);
     case Op::kNextCount: return emit_next_count(fusion, device);
     case Op::kLinalg: return emit_linalg(fusion, device);
-    case Op::kReduce: return needs_row_kernel(fusion) ? emit_rows(fusion, device) : emit_reduce(fusion, device);
+    case Op::kReduce: return suits_row_kernel(fusion, device) ? emit_rows(fusion, device) : emit_reduce(fusion, device);
     case Op::kReduceWindow: return emit_reduce_window(fusion, device);
     case Op::kScan: return emit_scan(fusion, device);
     case Op::kScatterRows: return emit_scatter(fusion, device);

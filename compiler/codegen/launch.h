@@ -23,6 +23,7 @@ struct BufferRef {
 struct BufferUse {
   BufferRef buffer;
   Access access = Access::kRead;
+  bool operator==(const BufferUse&) const = default;
 };
 
 // The fields are LaunchThunk's.
@@ -33,6 +34,7 @@ struct Launch {
   std::array<uint32_t, 4> parameters{};
   int64_t work = 0;
   std::optional<PlainMatmul> plain_matmul;
+  std::vector<Variant> variants;  // Beside the kernel.
 };
 
 // Parameters that a template reads as FIRST_OFFSET(parameters) and SECOND_OFFSET(parameters).

@@ -11,28 +11,13 @@ namespace {
 // Up to this many rows, a product is bound by reading its right operand, and tiles in shared memory save nothing.
 constexpr int64_t kFewRows = 8;
 
-// Whether its elements come from memory as whole words, with no arithmetic.
-bool is_plain_words(Value value) {
-  while (value.op() == Op::kReshape || op_class(value.op()) == OpClass::kMover) value = value.def->operands[0];
-  return value.op() == Op::kParameter && byte_width(value.dtype()) >= 4;
-}
-
-// The SIMD kernel would run the right operand's prologue, or unpack its narrow elements, for one lane at a time.
-bool suits_simd(const Matmul& matmul) {
-  const int lanes = matmul.device.subgroup_size;
-  if (!matmul.device.merges_uniform_loads || lanes == 1 || !is_plain_words(matmul.rhs.value)) return false;
-  if (!matmul.rhs.along_k) return matmul.columns() >= lanes;
-  return matmul.lhs.along_k && matmul.depth >= 2 * lanes;
-}
-
 Launches emit_for_cpu(const Matmul& matmul) {
-  if (suits_simd(matmul)) return emit_simd_matmul(matmul);
-  Matmul swapped = matmul;
-  swapped.swap_operands();
-  return suits_simd(swapped) ? emit_simd_matmul(swapped) : emit_direct_matmul(matmul);
+  std::optional<Launches> on_lanes = emit_simd_matmul(matmul);
+  return on_lanes ? std::move(*on_lanes) : emit_direct_matmul(matmul);
 }
 
 Launches emit_for_gpu(const Matmul& matmul) {
+  if (std::optional<Launches> by_groups = emit_group_matmul(matmul)) return std::move(*by_groups);
   const bool suits_tiles = matmul.rows() > kFewRows && matmul.depth >= 8 && byte_width(matmul.accumulator) == 4;
   return suits_tiles ? emit_tiled_matmul(matmul) : emit_direct_matmul(matmul);
 }
@@ -60,6 +45,7 @@ void offer_to_library(const Matmul& matmul, Launches& emitted) {
   plain->workspace_argument = static_cast<int>(arguments.size());
   arguments.push_back({emitted.add_scratch(kWorkspaceBytes), Access::kWrite});
   emitted.launches[0].plain_matmul = plain;
+  emitted.launches[0].variants.clear();
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 #include "compiler/codegen/matmul_problem.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "compiler/codegen/scalar.h"
-#include "compiler/codegen/sizing.h"
 
 namespace pumice {
 namespace {
@@ -97,14 +95,6 @@ void Matmul::swap_operands() {
   std::swap(result_axes[1], result_axes[2]);
 }
 
-int dividing_power_of_two(int64_t size, int limit) {
-  return 1 << std::countr_zero(static_cast<uint64_t>(size) | std::bit_floor(static_cast<uint64_t>(limit)));
-}
-
-int covering_power_of_two(int64_t size, int limit) {
-  return static_cast<int>(std::min<uint64_t>(std::bit_ceil(static_cast<uint64_t>(size)), limit));
-}
-
 MatmulKernel::MatmulKernel(const Matmul& matmul, Operands operands)
     : matmul_(matmul),
       operands_(operands),
@@ -136,17 +126,19 @@ void MatmulKernel::load_block(std::string_view side, const MatmulOperand& operan
   }
 }
 
-int64_t MatmulKernel::turns_per_split(const MatmulLayout& layout) const {
+int64_t MatmulKernel::split_depth(const MatmulLayout& layout) const {
+  if (layout.split_depth > 0) return layout.split_depth;
   const int64_t turns = ceil_div(matmul_.depth, layout.turn_depth);
   const int64_t useful_splits = std::min(layout.wanted_groups / layout.groups, turns / layout.least_turns);
   const int64_t filling_turns = ceil_div(turns, std::clamp<int64_t>(useful_splits, 1, kMostSplitsToFill));
-  return allowed_turns(matmul_.device, builder_, filling_turns,
-                       1 + (layout.loads_per_turn - 1) * builder_.hook_loop_steps());
+  return layout.turn_depth * allowed_turns(matmul_.device, builder_, filling_turns,
+                                           1 + (layout.loads_per_turn - 1) * builder_.hook_loop_steps());
 }
 
-Launches MatmulKernel::finish(const MatmulLayout& layout) {
-  const int64_t split_depth = turns_per_split(layout) * layout.turn_depth;
-  const int64_t splits = ceil_div(matmul_.depth, split_depth);
+Launches MatmulKernel::finish(const MatmulLayout& layout, Launches before) {
+  const int64_t split_depth = this->split_depth(layout);
+  const int64_t splits =
+      ceil_div(matmul_.depth - (layout.first_split_takes_rest ? matmul_.depth % layout.turn_depth : 0), split_depth);
   const int store_width = dividing_power_of_two(matmul_.columns() | layout.store_run, kWidestHook);
   builder_.define("DEPTH", matmul_.depth);
   builder_.define("STEP_DEPTH", layout.step_depth);
@@ -154,19 +146,20 @@ Launches MatmulKernel::finish(const MatmulLayout& layout) {
   builder_.define("SPLIT_DEPTH", split_depth);
   builder_.define("GROUPS_PER_SPLIT", layout.groups);
   const bool has_long_epilogue = splits == 1 && fused_cost(matmul_.fusion) * layout.sums > kHighestUnrolledCost;
-  builder_.define("FOR_RUNS",
-                  has_long_epilogue || matmul_.device.family == KernelFamily::kCpu ? "NO_UNROLL" : "UNROLL");
+  const bool has_slow_compiler = matmul_.device.family == KernelFamily::kCpu && !layout.store_view;
+  builder_.define("FOR_RUNS", has_long_epilogue || has_slow_compiler ? "NO_UNROLL" : "UNROLL");
   builder_.define("SUMS", layout.sums);
   builder_.define("STORE_RUN", layout.store_run);
   builder_.define("STORE_WIDTH", store_width);
 
-  Launches result;
+  Launches result = std::move(before);
   BufferRef partials;
   if (splits > 1) {
     partials = result.add_scratch(splits * matmul_.outputs() * byte_width(matmul_.accumulator));
     builder_.write_hook("write_partial", element_, {partials});
   } else {
-    builder_.store_hook("store", element_, {matmul_.result}, {matmul_.result_axes, 2, store_width});
+    builder_.store_hook("store", element_, {matmul_.result},
+                        layout.store_view.value_or(View{matmul_.result_axes, 2, store_width}));
   }
   result.launches.push_back(
       builder_.finish(layout.templates, layout.group_size, layout.groups * splits, matmul_.outputs() * matmul_.depth));

@@ -1,10 +1,11 @@
 // A fused dot_general as a batch of matrix products, and what all matmul kernels share.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "compiler/codegen/kernel_builder.h"
+#include "compiler/codegen/sizing.h"
 
 namespace pumice {
 
@@ -42,12 +43,6 @@ DType accumulator_of(const Instruction& hero);
 // Defines Element, add and multiply_add.
 ElementType define_sums(KernelBuilder& builder, DType accumulator);
 
-// The largest power of two that divides `size` and is at most `limit`.
-int dividing_power_of_two(int64_t size, int limit);
-
-// The smallest power of two that reaches `size`, or `limit` if that is less.
-int covering_power_of_two(int64_t size, int limit);
-
 // What a thread takes from an operand with one call of matmul_operand.kernel.
 struct OperandBlock {
   int lines = 1;
@@ -67,6 +62,11 @@ struct MatmulLayout {
   int loads_per_turn = 1;     // Elements, for one thread.
   int sums = 1;               // That a thread holds.
   int store_run = 1;          // Neighbours among them.
+  // For a template that stores without matmul_result.kernel.
+  std::optional<View> store_view;
+  // Of the terms, those that fill no turn. Else the last turn is padded.
+  bool first_split_takes_rest = false;
+  int64_t split_depth = 0;  // Where it is not left to the kernel: a multiple of turn_depth.
 };
 
 // Builds a matmul's kernel and, where k is split, the kernel that adds the parts.
@@ -78,11 +78,11 @@ class MatmulKernel {
   KernelBuilder& builder() { return builder_; }
   const ElementType& element() const { return element_; }
   void load_blocks(const OperandBlock& lhs, const OperandBlock& rhs);
-  Launches finish(const MatmulLayout& layout);
+  Launches finish(const MatmulLayout& layout, Launches before = {});
+  int64_t split_depth(const MatmulLayout& layout) const;
 
  private:
   void load_block(std::string_view side, const MatmulOperand& operand, const OperandBlock& block);
-  int64_t turns_per_split(const MatmulLayout& layout) const;
 
   const Matmul& matmul_;
   Operands operands_;

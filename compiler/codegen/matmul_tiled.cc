@@ -10,6 +10,8 @@ namespace pumice {
 namespace {
 
 constexpr int kQuadBytes = 16;
+// A smaller product takes little longer than its launch, whatever its tiles.
+constexpr int64_t kLeastSearchedProducts = 1 << 26;
 
 struct Tiling {
   int side = 0;   // Of a group's square of the result.
@@ -130,10 +132,13 @@ void define_stages(KernelBuilder& builder, const Matmul& matmul, const Tiling& t
   define_strips(builder, "rhs", matmul.rhs, tiling, Strips(matmul.lhs, tiling).size());
 }
 
-}  // namespace
+struct TiledLaunches {
+  Launches emitted;
+  int64_t split_depth;
+};
 
-Launches emit_tiled_matmul(const Matmul& matmul) {
-  const Tiling tiling = choose_tiling(matmul);
+// With no `split_depth`, the kernel chooses one.
+TiledLaunches emit_tiling(const Matmul& matmul, const Tiling& tiling, int64_t split_depth = 0) {
   MatmulKernel kernel(matmul, tiling.matrix ? MatmulKernel::Operands::kPacked : MatmulKernel::Operands::kElements);
   kernel.load_blocks(quad_block(matmul.lhs, tiling), quad_block(matmul.rhs, tiling));
   KernelBuilder& builder = kernel.builder();
@@ -150,19 +155,54 @@ Launches emit_tiled_matmul(const Matmul& matmul) {
     builder.define("COLUMN_BLOCKS", std::max(blocks / 2, 1));
   }
   constexpr int kThreadsPerUnit = 512;
-  return kernel.finish(
-      {.templates = {"matmul_operand", "matmul_fetch", "matmul_operand", "matmul_fetch", "matmul_result",
-                     "matmul_stages", tiling.matrix ? "matmul_cooperative" : "matmul_tiled"},
-       .group_size = tiling.group_size,
-       .groups = tile_count(matmul, tiling),
-       .wanted_groups =
-           int64_t{matmul.device.compute_units} * kThreadsPerUnit / std::max(tiling.group_size, 2 * tiling.side),
-       .step_depth = tiling.depth,
-       .turn_depth = tiling.depth,
-       .least_turns = (tiling.matrix ? 16 : 4) * tiling.side / tiling.depth,
-       .loads_per_turn = 2 * tiling.side * tiling.depth / tiling.group_size,
-       .sums = tiling.sums(),
-       .store_run = 4});
+  const MatmulLayout layout{
+      .templates = {"matmul_operand", "matmul_fetch", "matmul_operand", "matmul_fetch", "matmul_result",
+                    "matmul_stages", tiling.matrix ? "matmul_cooperative" : "matmul_tiled"},
+      .group_size = tiling.group_size,
+      .groups = tile_count(matmul, tiling),
+      .wanted_groups =
+          int64_t{matmul.device.compute_units} * kThreadsPerUnit / std::max(tiling.group_size, 2 * tiling.side),
+      .step_depth = tiling.depth,
+      .turn_depth = tiling.depth,
+      .least_turns = (tiling.matrix ? 16 : 4) * tiling.side / tiling.depth,
+      .loads_per_turn = 2 * tiling.side * tiling.depth / tiling.group_size,
+      .sums = tiling.sums(),
+      .store_run = 4,
+      .split_depth = split_depth};
+  const int64_t chosen_depth = kernel.split_depth(layout);
+  return {kernel.finish(layout), chosen_depth};
+}
+
+// The neighbours of a tiling: the next sizes, and twice the depth.
+std::vector<Tiling> rivals_of(const Matmul& matmul, const Tiling& chosen) {
+  std::vector<Tiling> rivals = tilings_for(matmul);
+  std::erase_if(rivals,
+                [&](const Tiling& each) { return each.side != 2 * chosen.side && 2 * each.side != chosen.side; });
+  Tiling deeper = chosen;
+  deeper.depth *= 2;
+  if (fits(matmul, deeper)) rivals.push_back(deeper);
+  return rivals;
+}
+
+}  // namespace
+
+// Every tiling takes the terms of a sum in order, so those with the same splits give the same bits.
+Launches emit_tiled_matmul(const Matmul& matmul) {
+  const Tiling chosen = choose_tiling(matmul);
+  auto [emitted, split_depth] = emit_tiling(matmul, chosen);
+  if (matmul.outputs() < kLeastSearchedProducts / matmul.depth || matmul.device.quirks.max_loop_steps > 0)
+    return std::move(emitted);
+
+  Launch& launch = emitted.launches[0];
+  const auto padded = [&](const Tiling& tiling) { return round_up(matmul.depth, tiling.depth); };
+  for (const Tiling& rival : rivals_of(matmul, chosen)) {
+    const int64_t same_splits = split_depth >= matmul.depth ? padded(rival) : split_depth;
+    // Adding the zeros of padding would change a -0.
+    if (same_splits % rival.depth != 0 || (padded(rival) == matmul.depth) != (padded(chosen) == matmul.depth)) continue;
+    Launch other = std::move(emit_tiling(matmul, rival, same_splits).emitted.launches[0]);
+    if (other.arguments == launch.arguments) launch.variants.push_back({std::move(other.kernel), other.groups});
+  }
+  return std::move(emitted);
 }
 
 }  // namespace pumice

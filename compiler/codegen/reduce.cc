@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/codegen/fields.h"
+#include "compiler/codegen/reduction.h"
 #include "compiler/codegen/templates.h"
 
 namespace pumice {
@@ -17,36 +17,6 @@ constexpr int64_t kMostSteps = 1024;
 constexpr int64_t kFewestStepsToSplit = 32;
 // Lane 0 combines the subgroups' totals alone.
 constexpr int kMostLeaders = 32;
-
-// The heroes of a fusion, as one reduction of several operands.
-struct Reduction {
-  Values inputs, initials, results;
-  std::vector<DType> dtypes;
-  std::vector<const Computation*> combiners;
-  Dims kept_dims, reduced_dims;
-  int64_t element_bytes = 0;  // An upper bound, in shared memory.
-  bool commutative = true;
-};
-
-Reduction reduction_of(const Instruction& fusion) {
-  Reduction reduction;
-  for (const Instruction* hero : heroes_of(fusion)) {
-    const int count = static_cast<int>(hero->shapes.size());
-    for (int k = 0; k < count; ++k) {
-      reduction.inputs.push_back(hero->operands[k]);
-      reduction.initials.push_back(hero->operands[count + k]);
-      reduction.results.push_back(hero->result(k));
-      reduction.dtypes.push_back(hero->shapes[k].dtype);
-      reduction.element_bytes += std::max(byte_width(hero->shapes[k].dtype), 8);
-    }
-    reduction.combiners.push_back(hero->regions[0].get());
-    reduction.commutative = reduction.commutative && is_commutative(*hero->regions[0]);
-    reduction.reduced_dims = hero->dims_attr();
-  }
-  std::ranges::sort(reduction.reduced_dims);
-  reduction.kept_dims = other_dims(reduction.inputs[0].shape().rank(), reduction.reduced_dims);
-  return reduction;
-}
 
 // One launch. The fields are the template's definitions.
 struct Stage {
@@ -120,46 +90,36 @@ void define_stage(KernelBuilder& kernel, const Stage& stage, bool commutative) {
   kernel.define("SHUFFLE_LANES", stage.shuffle_lanes);
 }
 
+// Reduces the partials, or with none the inputs.
+Partials add_launch(const Reduction& reduction, const std::optional<Partials>& from, Launches& emitted) {
+  KernelBuilder kernel(reduction.fusion, reduction.device);
+  const int64_t terms = from ? from->parts : reduction.reduced();
+  const Stage stage = plan_stage(reduction.device, reduction.row_wise, reduction.kept(), terms, !from,
+                                 reduction.element_bytes, kernel.hook_loop_steps());
+  define_stage(kernel, stage, reduction.commutative);
+  kernel.define("FROM_PARTIALS", from.has_value());
+  const ElementType element = reduction.define_element(kernel);
+  if (stage.shuffle_lanes > 1) kernel.shuffle_hook("shuffle_xor", element, "subgroup_shuffle_xor");
+  if (from) {
+    kernel.read_hook("read_partial", element, from->buffers);
+  } else {
+    kernel.load_hook("load_input", element, reduction.inputs,
+                     {{reduction.kept_dims, reduction.reduced_dims}, reduction.row_wise ? 1 : 0, stage.width});
+  }
+  const View of_results{{iota_dims(reduction.results[0].shape().rank())}, 0, stage.kept_width()};
+  Partials left{stage.parts, reduction.add_ending(kernel, element, stage.parts, of_results, emitted)};
+  const int64_t groups = ceil_div(stage.kept * stage.parts, stage.group_size / stage.lanes);
+  emitted.launches.push_back(kernel.finish({"reduce"}, stage.group_size, groups, reduction.work(terms)));
+  return left;
+}
+
 }  // namespace
 
 Launches emit_reduce(const Instruction& fusion, const DeviceInfo& device) {
-  const Reduction reduction = reduction_of(fusion);
-  const std::vector<Dims> axes = {reduction.kept_dims, reduction.reduced_dims};
-  const int64_t kept = reduction.results[0].shape().elements();
-  const bool row_wise = KernelBuilder(fusion, device).fastest_axis(reduction.inputs, axes) == 1;
-
+  const Reduction reduction(fusion, device);
   Launches emitted;
-  std::vector<BufferRef> partials;
-  int64_t reduced = reduction.inputs[0].shape().elements() / kept;
-  do {
-    KernelBuilder kernel(fusion, device);
-    const bool is_first = partials.empty();
-    const Stage stage =
-        plan_stage(device, row_wise, kept, reduced, is_first, reduction.element_bytes, kernel.hook_loop_steps());
-    define_stage(kernel, stage, reduction.commutative);
-    kernel.define("FROM_PARTIALS", !is_first);
-    const ElementType element = kernel.element_type("Element", reduction.dtypes);
-    kernel.combine_hook("combine", element, reduction.combiners);
-    if (stage.shuffle_lanes > 1) kernel.shuffle_hook("shuffle_xor", element, "subgroup_shuffle_xor");
-    if (is_first) {
-      kernel.load_hook("load_input", element, reduction.inputs, {axes, row_wise ? 1 : 0, stage.width});
-    } else {
-      kernel.read_hook("read_partial", element, std::exchange(partials, {}));
-    }
-    if (stage.parts > 1) {
-      for (DType dtype : reduction.dtypes)
-        partials.push_back(emitted.add_scratch(kept * stage.parts * byte_width(dtype)));
-      kernel.write_hook("write_partial", element, partials);
-    } else {
-      const View results{{iota_dims(reduction.results[0].shape().rank())}, 0, stage.kept_width()};
-      kernel.load_hook("load_initial", element, reduction.initials, {});
-      kernel.store_hook("store_result", element, reduction.results, results);
-    }
-    const int64_t groups = ceil_div(stage.kept * stage.parts, stage.group_size / stage.lanes);
-    emitted.launches.push_back(
-        kernel.finish({"reduce"}, stage.group_size, groups, kept * reduced * (fused_cost(fusion) + 2)));
-    reduced = stage.parts;
-  } while (reduced > 1);
+  std::optional<Partials> left = start_on_simd_registers(reduction, emitted);
+  while (!left || left->parts > 1) left = add_launch(reduction, left, emitted);
   return emitted;
 }
 

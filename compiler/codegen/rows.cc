@@ -19,6 +19,9 @@ constexpr int64_t kMostRowPasses = 2048;  // For one lane, which keeps rounding 
 // A row of so few passes stays in registers from one stage to the next. Others are loaded again, from the cache.
 constexpr int64_t kMostKeptPasses = 4;
 constexpr int64_t kMostKeptCost = 1500;
+// A turn of a loop costs a CPU driver some 60 cycles, so a lane takes many elements in each.
+constexpr int kMostRegistersInPass = 8;
+constexpr int64_t kMostPassCost = 512;
 constexpr int kLargestRowTeam = 512;
 constexpr int kMostRowLeaders = 16;
 // Past this, too few rows to fill the device are better reduced in parts, by several launches.
@@ -45,12 +48,19 @@ Rows rows_reduced_by(const Instruction& reduce) {
 }
 
 struct RowLayout {
-  RowLayout(const Rows& rows, const DeviceInfo& device)
+  RowLayout(const Rows& rows, int64_t cost, const DeviceInfo& device)
       : width(rows.length >= kShortestVectorisedRow && rows.length % 4 == 0 ? 4 : 1), vectors(rows.length / width) {
     int lanes = static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(vectors, device.subgroup_size)));
     if (device.family == KernelFamily::kCpu) {
       if (rows.length < kShortestVectorisedRow) lanes = 1;
-      by_lane = device.merges_uniform_loads && lanes == device.subgroup_size;
+      by_lane = rows.length >= kShortestVectorisedRow && device.simd_lanes() > 0;
+      if (by_lane) {
+        lanes = device.simd_lanes();
+        width = 1;
+        vectors = rows.length;
+        registers = static_cast<int>(std::bit_floor<uint64_t>(
+            std::clamp<int64_t>(std::min(kMostPassCost / (cost + 1), vectors / lanes), 1, kMostRegistersInPass)));
+      }
     } else {
       const int64_t most = std::min<int64_t>(
           {vectors, device.max_group_size, kLargestRowTeam, int64_t{device.subgroup_size} * kMostRowLeaders});
@@ -61,9 +71,10 @@ struct RowLayout {
     team = {lanes, std::min(lanes, device.subgroup_size), group_size};
   }
 
-  int64_t passes() const { return ceil_div(vectors, team.lanes); }
+  int64_t passes() const { return ceil_div(vectors, int64_t{team.lanes} * registers); }
 
   int width;
+  int registers = 1;  // Vectors that a lane takes in one pass.
   int64_t vectors;
   Team team;
   bool by_lane = false;
@@ -74,8 +85,8 @@ class RowWriter {
  public:
   RowWriter(const Instruction& fusion, KernelBuilder& kernel, const Rows& rows, const RowLayout& layout)
       : fusion_(fusion), kernel_(kernel), rows_(rows), layout_(layout) {
-    keeps_row_ =
-        layout.passes() <= kMostKeptPasses && layout.passes() * layout.width * fused_cost(fusion) <= kMostKeptCost;
+    keeps_row_ = layout.passes() <= (layout.by_lane ? 1 : kMostKeptPasses) &&
+                 layout.passes() * layout.width * fused_cost(fusion) <= kMostKeptCost;
     for (const auto& stage : stages_of(fusion)) {
       // Each has its own, since they may see the rows in different dimensions.
       for (const Instruction* hero : stage)
@@ -99,40 +110,51 @@ class RowWriter {
 
  private:
   CodeBlock& block() { return emitter_->block(); }
-  Index row() { return block().common_variable("row", rows_.count); }
+  Index row() { return block().algebra().common_variable("row", rows_.count); }
 
   Index lane() {
-    if (layout_.by_lane) return block().simd_lane(layout_.team.lanes);
+    if (layout_.by_lane) return block().algebra().lane();
     return block().algebra().modulo(block().algebra().variable("thread", layout_.team.group_size), layout_.team.lanes);
   }
 
   void start_block() {
     emitter_.emplace(kernel_.emitter());
+    if (layout_.by_lane) block().algebra().start_lanes(layout_.team.lanes, true);
     for (size_t k = 0; k < finished_; ++k) all_totals_[k].bind(*emitter_, all_totals_[k].variables(0), row());
   }
 
   // Takes the places in the row of one vector, whether it exists, and whether it is the lane's first.
   using Visit = std::function<void(const std::vector<Index>&, const std::string&, std::string_view)>;
 
-  void visit_pass(const Index& pass, std::string_view is_first, const Visit& visit) {
-    const Index wanted = lane() + pass * layout_.team.lanes;
-    const Index first = block().algebra().confine(wanted, layout_.vectors) * layout_.width;
+  // Each lane takes `count` vectors, from the team's `first` on. With several, all exist.
+  void visit_vectors(const Index& first, int64_t count, std::string_view is_first, const Visit& visit) {
+    const Index wanted = lane() + first * layout_.team.lanes;
+    const Index start = block().algebra().confine(wanted, layout_.vectors) * layout_.width;
     std::vector<Index> columns;
-    for (int k = 0; k < layout_.width; ++k) columns.push_back(first + k);
+    for (int64_t vector = 0; vector < count; ++vector) {
+      for (int k = 0; k < layout_.width; ++k)
+        columns.push_back(start + vector * layout_.team.lanes * layout_.width + k);
+    }
     visit(columns, block().is_below(wanted, layout_.vectors), is_first);
   }
 
   void for_each_pass(const Visit& visit) {
+    const int64_t whole = layout_.vectors / layout_.team.lanes, registers = layout_.registers;
     int64_t done = 0;
     if (!keeps_row_) {
-      done = layout_.vectors / layout_.team.lanes;
+      const int64_t passes = whole / registers;
       text_ += in_braces(block());
       start_block();
-      visit_pass(block().common_variable("pass", done), "pass == 0u", visit);
-      text_ += counted_loop("pass", done, block().finish());
+      visit_vectors(block().algebra().common_variable("pass", passes) * registers, registers, "pass == 0u", visit);
+      text_ += counted_loop("pass", passes, block().finish());
       start_block();
+      done = passes * registers;
     }
-    for (; done < layout_.passes(); ++done) visit_pass({.constant = done}, done == 0 ? "true" : "false", visit);
+    while (done * layout_.team.lanes < layout_.vectors) {
+      const int64_t count = std::clamp<int64_t>(whole - done, 1, registers);
+      visit_vectors({.constant = done}, count, done == 0 ? "true" : "false", visit);
+      done += count;
+    }
   }
 
   void reduce_stage(std::span<const Totals> stage) {
@@ -203,7 +225,7 @@ std::optional<Rows> rows_of(const Instruction& fusion, const DeviceInfo& device)
     return std::nullopt;
   }
   const bool leaves_device_idle = rows.count < device.compute_units && rows.length > kLongestLoneRow;
-  if (leaves_device_idle || RowLayout(rows, device).passes() > kMostRowPasses) return std::nullopt;
+  if (leaves_device_idle || RowLayout(rows, fused_cost(fusion), device).passes() > kMostRowPasses) return std::nullopt;
   if (KernelBuilder(fusion, device).fastest_axis({input}, {kept, reduced}) != 1) return std::nullopt;
   return rows;
 }
@@ -232,6 +254,12 @@ bool reads_own_places(const Instruction& fusion, const Rows& rows, const std::ve
   return is_own;
 }
 
+bool suits_row_kernel(const Instruction& fusion, const DeviceInfo& device) {
+  const std::optional<Rows> rows =
+      device.simd_lanes() > 0 && device.quirks.max_loop_steps == 0 ? rows_of(fusion, device) : std::nullopt;
+  return (rows && rows->length >= kShortestVectorisedRow) || needs_row_kernel(fusion);
+}
+
 bool needs_row_kernel(const Instruction& fusion) {
   const auto stages = stages_of(fusion);
   const Instruction& first = *stages[0][0];
@@ -244,11 +272,11 @@ bool needs_row_kernel(const Instruction& fusion) {
 
 Launches emit_rows(const Instruction& fusion, const DeviceInfo& device) {
   const Rows rows = rows_reduced_by(*heroes_of(fusion)[0]);
-  const RowLayout layout(rows, device);
+  const RowLayout layout(rows, fused_cost(fusion), device);
   KernelBuilder kernel(fusion, device);
   kernel.define_offset("ROWS", rows.count);
   kernel.define("LANES", layout.team.lanes);
-  kernel.define("BY_LANE", layout.by_lane);
+  kernel.use_simd(layout.by_lane);
   kernel.add_function(RowWriter(fusion, kernel, rows, layout).write());
   const int64_t groups = ceil_div(rows.count, layout.team.group_size / layout.team.lanes);
   const int64_t work = rows.count * rows.length * 2 * (fused_cost(fusion) + 2);

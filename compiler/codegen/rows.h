@@ -21,6 +21,8 @@ bool reads_own_places(const Instruction& fusion, const Rows& rows, const std::ve
 
 // For a fusion of reductions: whether it holds more than the plain template can do.
 bool needs_row_kernel(const Instruction& fusion);
+// That, or the row kernel is the faster.
+bool suits_row_kernel(const Instruction& fusion, const DeviceInfo& device);
 
 Launches emit_rows(const Instruction& fusion, const DeviceInfo& device);
 

@@ -8,6 +8,29 @@
 
 namespace pumice {
 
+// The largest power of two that divides `size` and is at most `limit`.
+inline int dividing_power_of_two(int64_t size, int limit) {
+  return 1 << std::countr_zero(static_cast<uint64_t>(size) | std::bit_floor(static_cast<uint64_t>(limit)));
+}
+
+// The smallest power of two that reaches `size`, or `limit` if that is less.
+inline int covering_power_of_two(int64_t size, int limit) {
+  return static_cast<int>(std::min<uint64_t>(std::bit_ceil(static_cast<uint64_t>(size)), limit));
+}
+
+// The least size of a piece that covers `size` with as few pieces as `limit` does.
+inline int even_piece(int64_t size, int limit) { return static_cast<int>(ceil_div(size, ceil_div(size, limit))); }
+
+// The SIMD registers of a RowPiece, for a row that fills one. A piece costs about as much as one more.
+inline int registers_for_row(int64_t length, int lanes, int most) {
+  const auto cost = [&](int64_t registers) { return ceil_div(length, registers * lanes) * (registers + 1); };
+  int best = 1;
+  for (int registers = 2; registers <= std::min<int64_t>(most, length / lanes); ++registers) {
+    if (cost(registers) <= cost(best)) best = registers;
+  }
+  return best;
+}
+
 // A power of two, and whole subgroups, that is no larger than `threads` need.
 inline int group_size_for(const DeviceInfo& device, int64_t threads) {
   const int64_t usual = std::min(device.family == KernelFamily::kCpu ? 32 : 256, device.max_group_size);

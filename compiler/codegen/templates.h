@@ -14,6 +14,10 @@ Launches emit_convolution(const Instruction& fusion, const DeviceInfo& device);
 Launches emit_dft(const Instruction& fusion, const DeviceInfo& device);
 Launches emit_matmul(const Instruction& fusion, const DeviceInfo& device);
 
+// For a fusion of several parts. Those that can be parts of one have the same text here.
+Launches emit_parts(const Instruction& fusion, const DeviceInfo& device);
+std::optional<std::string> kernel_as_part(const Instruction& fusion, const DeviceInfo& device);
+
 // The results of these fusions are their hero's, all of them and in order.
 Launches emit_next_count(const Instruction& fusion, const DeviceInfo& device);
 Launches emit_linalg(const Instruction& fusion, const DeviceInfo& device);

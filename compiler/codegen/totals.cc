@@ -8,16 +8,6 @@
 #include "compiler/codegen/registers.h"
 
 namespace pumice {
-namespace {
-
-// Gives the listed dimensions of `position` the digits of `index`.
-void spread(IndexAlgebra& algebra, const Index& index, const Dims& dims, const Dims& listed,
-            std::vector<Index>& position) {
-  const std::vector<Index> digits = algebra.unflatten(index, pick(dims, listed));
-  for (size_t k = 0; k < digits.size(); ++k) position[listed[k]] = digits[k];
-}
-
-}  // namespace
 
 Totals::Totals(std::vector<const Instruction*> heroes, std::string name)
     : heroes_(std::move(heroes)), name_(std::move(name)) {
@@ -79,47 +69,60 @@ Variables Totals::combine(Emitter& emitter, const Variables& a, const Variables&
 Variables Totals::factors(Emitter& emitter, const Index& task, const Index& term) const {
   const Instruction& dot = *heroes_[0];
   const auto& attrs = dot.as<DotAttrs>();
-  const std::vector<Index> digits = emitter.algebra().unflatten(task, dot.shape().dims);
-  size_t next_digit = attrs.lhs_batch.size();
-  const auto factor = [&](Value operand, const Dims& batch, const Dims& contracting) {
-    std::vector<Index> position(operand.dims().size());
-    for (size_t k = 0; k < batch.size(); ++k) position[batch[k]] = digits[k];
-    for (int64_t d : other_dims(operand.shape().rank(), concat(batch, contracting))) position[d] = digits[next_digit++];
-    spread(emitter.algebra(), term, operand.dims(), contracting, position);
-    const std::string element = emitter.element(operand, emitter.algebra().flatten(position, operand.dims()));
+  IndexAlgebra& algebra = emitter.algebra();
+  const auto free_dims = [](Value operand, const Dims& batch, const Dims& contracting) {
+    return other_dims(operand.shape().rank(), concat(batch, contracting));
+  };
+  const Dims lhs_free = free_dims(dot.operands[0], attrs.lhs_batch, attrs.lhs_contracting);
+  const Dims rhs_free = free_dims(dot.operands[1], attrs.rhs_batch, attrs.rhs_contracting);
+  const std::vector<Index> digits = algebra.unflatten(task, dot.shape().dims);
+  auto next_digit = digits.begin() + std::ssize(attrs.lhs_batch);
+  const auto factor = [&](Value operand, const Dims& batch, const Dims& free, const Dims& contracting) {
+    std::vector<Index> indices = {term};
+    std::vector<Dims> axes = {contracting};
+    for (int64_t d : concat(batch, free)) axes.push_back({d});
+    indices.insert(indices.end(), digits.begin(), digits.begin() + std::ssize(batch));
+    indices.insert(indices.end(), next_digit, next_digit + std::ssize(free));
+    next_digit += std::ssize(free);
+    const std::string element = emitter.element(operand, algebra.flatten_axes(indices, axes, operand.dims()));
     return emitter.convert(operand.dtype(), fields_[0].dtype, element);
   };
-  return {factor(dot.operands[0], attrs.lhs_batch, attrs.lhs_contracting),
-          factor(dot.operands[1], attrs.rhs_batch, attrs.rhs_contracting)};
+  return {factor(dot.operands[0], attrs.lhs_batch, lhs_free, attrs.lhs_contracting),
+          factor(dot.operands[1], attrs.rhs_batch, rhs_free, attrs.rhs_contracting)};
 }
 
 Variables Totals::reduced_elements(Emitter& emitter, const Index& task, const Index& term) const {
   const Dims& dims = heroes_[0]->operands[0].dims();
   const Dims kept = other_dims(std::ssize(dims), heroes_[0]->dims_attr());
-  std::vector<Index> position(dims.size());
-  spread(emitter.algebra(), task, dims, kept, position);
-  spread(emitter.algebra(), term, dims, other_dims(std::ssize(dims), kept), position);
+  const Index offset = emitter.algebra().flatten_axes({task, term}, {kept, other_dims(std::ssize(dims), kept)}, dims);
   Variables elements;
   for (const Field& field : fields_) {
     const Value input = field.result.def->operands[field.result.index];
-    const std::string element = emitter.element(input, emitter.algebra().flatten(position, dims));
+    const std::string element = emitter.element(input, offset);
     elements.push_back(emitter.convert(input.dtype(), field.dtype, element));
   }
   return elements;
 }
 
+// In pairs, so that no step waits for all the others.
+Variables Totals::combine_terms(Emitter& emitter, const Index& task, std::span<const Index> terms) const {
+  if (terms.size() == 1) return reduced_elements(emitter, task, terms[0]);
+  const Variables first_half = combine_terms(emitter, task, terms.first(terms.size() / 2));
+  return combine(emitter, first_half, combine_terms(emitter, task, terms.subspan(terms.size() / 2)));
+}
+
 void Totals::take_terms(Emitter& emitter, const Variables& totals, const Index& task, const std::vector<Index>& terms,
                         std::string_view condition, std::string_view is_first) const {
-  Variables part = is_product() ? totals : reduced_elements(emitter, task, terms[0]);
-  for (size_t k = is_product() ? 0 : 1; k < terms.size(); ++k) {
-    if (is_product()) {
-      const Variables pair = factors(emitter, task, terms[k]);
-      part = {add_product(emitter.block(), part[0], pair[0], pair[1])};
-    } else {
-      part = combine(emitter, part, reduced_elements(emitter, task, terms[k]));
+  if (is_product()) {
+    std::string sum = totals[0];
+    for (const Index& term : terms) {
+      const Variables pair = factors(emitter, task, term);
+      sum = add_product(emitter.block(), sum, pair[0], pair[1]);
     }
+    return assign(emitter.block(), totals, {sum}, condition);
   }
-  if (is_product() || is_first == "true") return assign(emitter.block(), totals, part, condition);
+  const Variables part = combine_terms(emitter, task, terms);
+  if (is_first == "true") return assign(emitter.block(), totals, part, condition);
   assign(emitter.block(), totals, combine(emitter, totals, part), condition);
   if (is_first != "false") assign(emitter.block(), totals, part, is_first);
 }

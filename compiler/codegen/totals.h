@@ -49,6 +49,7 @@ class Totals {
   Variables combine(Emitter& emitter, const Variables& a, const Variables& b) const;
   Variables factors(Emitter& emitter, const Index& task, const Index& term) const;
   Variables reduced_elements(Emitter& emitter, const Index& task, const Index& term) const;
+  Variables combine_terms(Emitter& emitter, const Index& task, std::span<const Index> terms) const;
   Variables shared_places(const std::string& index) const;
   void join_subgroups(Emitter& emitter, const Variables& totals, const Team& team) const;
 

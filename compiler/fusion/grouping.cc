@@ -8,8 +8,8 @@ namespace {
 
 // A matmul repeats its epilogue's code for each vector of a thread's tile.
 constexpr int kMostEpilogueWeight = 48;
-constexpr size_t kMostRoots = 16;
-constexpr int kMostReductions = 4;
+constexpr size_t kMostRoots = 16, kMostJoinedInputs = 48;
+constexpr int kMostReductions = 4, kMostJoinedSimdSlices = 96;
 
 // What one root needs, before any joining.
 struct Solo {
@@ -28,6 +28,7 @@ class Grouper {
       if (number < 0) {
         number = static_cast<int>(groups_.size());
         groups_.emplace_back();
+        inputs_.emplace_back();
         added_weights_.push_back(is_hero(root) ? 0 : weight(solo.members));
       } else {
         added_weights_[number] += new_weight(groups_[number], solo);
@@ -36,6 +37,7 @@ class Grouper {
       groups_[number].members.merge(solo.members);
       group_of_[root] = number;
       for (const auto& [input, in_step] : solo.inputs) {
+        inputs_[number].insert(input);
         if (is_as_large(input, root) && (in_step || op(root) == Op::kReduce))
           last_readers_[{input, is_hero(root)}] = number;
       }
@@ -79,6 +81,10 @@ class Grouper {
     return sum;
   }
 
+  int64_t slices(const std::set<int>& members) const {
+    return std::ranges::count_if(members, [&](int member) { return op(member) == Op::kSlice; });
+  }
+
   int new_weight(const Group& group, const Solo& solo) const { return weight(solo.members, group.members); }
 
   // Where the value of an instruction is made.
@@ -111,6 +117,10 @@ class Grouper {
     const int first = groups_[number].roots[0];
     if (elements(first) != elements(root) || (is_hero(first) && !takes_epilogue(op(first)))) return false;
     if (placements_.at(first).stands_alone) return false;
+    const auto is_new = [&](const auto& input) { return !inputs_[number].contains(input.first); };
+    if (inputs_[number].size() + std::ranges::count_if(solo.inputs, is_new) > kMostJoinedInputs) return false;
+    const bool is_simd = placements_.device().simd_lanes() > 0;
+    if (is_simd && slices(groups_[number].members) + slices(solo.members) > kMostJoinedSimdSlices) return false;
     const bool repeats_epilogue = is_product(op(first)) || op(first) == Op::kDft;
     const int most_weight = repeats_epilogue ? kMostEpilogueWeight : kMostKernelWeight;
     return added_weights_[number] + new_weight(groups_[number], solo) <= most_weight &&
@@ -131,7 +141,8 @@ class Grouper {
   const Computation& computation_;
   const Placements& placements_;
   std::vector<Group> groups_;
-  std::vector<int> added_weights_;  // For each group, of what is not its hero's prologue.
+  std::vector<int> added_weights_;     // For each group, of what is not its hero's prologue.
+  std::vector<std::set<int>> inputs_;  // For each group.
   std::unordered_map<int, int> group_of_;
   std::map<std::pair<int, bool>, int> last_readers_;  // For an input, the last group of each sort to read it all.
 };

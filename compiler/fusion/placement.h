@@ -1,7 +1,9 @@
 // The first step of fusion: which values are stored in memory, and which are computed where they are used.
 #pragma once
 
+#include <set>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "compiler/device_info.h"
@@ -13,7 +15,7 @@ namespace pumice {
 struct Read {
   int root = 0;            // The position of the kernel's stored instruction.
   int map = 0;             // Equal for equal index maps. 0: the element at the offset being written.
-  bool repeated = false;   // Elements are read several times, as through a broadcast.
+  int repeats = 1;         // How often each element is read, as through a broadcast. Cut short where that is many.
   bool in_matmul = false;  // On the way into a matmul's inner loop.
   auto operator<=>(const Read&) const = default;
 };
@@ -43,14 +45,18 @@ class Placements {
     Values leaves;              // The arrays that it reads. Cut short where they are too many to matter.
     int latest = -1;            // The position of the last leaf.
     bool follows_hero = false;  // That leaf is a hero whose kernel could write this value at no cost.
+    Values products;            // Those of its leaves that are, cut short by their own number.
   };
 
   const Instruction& instruction(int position) const { return *computation_.instructions[position]; }
   void survey();
-  Recipe recipe_for(const Instruction& instruction, const std::vector<int>& users) const;
+  std::set<int> own_operands(const Instruction& user) const;  // Those that it alone uses, and could inline.
+  Recipe recipe_for(const Instruction& instruction) const;
   void place(int position);
   bool should_inline(int position) const;
   bool outlives_its_source(int position) const;
+  int note_loads(const Instruction& user, int root);  // Gives what they add to the size of the root's kernel.
+  void count_with_terms(int position, int root);
   void add_reads(Value operand, const std::vector<Read>& reads);
 
   const Computation& computation_;
@@ -59,7 +65,11 @@ class Placements {
   std::unordered_map<const Instruction*, int> positions_;
   std::vector<Placement> placements_;
   std::vector<Recipe> recipes_;
-  std::vector<int> kernel_sizes_;                 // By root.
+  std::vector<int> kernel_sizes_;                              // By root.
+  std::unordered_map<int, std::unordered_set<Value>> loaded_;  // By root: arrays, and the parts of them that it reads.
+  std::vector<int> users_;
+  std::vector<int> term_weights_;                 // Of an instruction with all that only it needs.
+  std::unordered_set<int> counted_early_;         // In their users' kernels.
   std::unordered_map<Value, int> first_updates_;  // The position of the first instruction that overwrites a value.
   int map_count_ = 1;
 };

@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/kernel_builder.h"
 #include "compiler/codegen/rows.h"
+#include "compiler/loop_kernel/sizing.h"
 #include "graph/builder.h"
 
 namespace pumice {
@@ -75,6 +76,7 @@ class ChainJoiner {
   }
 
   Chain* find_chain(const Instruction& fusion, int position) {
+    if (suits_stretch(fusion, device_)) return nullptr;
     const KernelBuilder probe(fusion, device_);
     if (probe.has_wide_offsets() || probe.hook_loop_steps() > 0) return nullptr;
     const std::optional<Rows> rows = rows_of(fusion, device_);

@@ -15,6 +15,11 @@ Array solve_lower(Array lower, Array b, bool unit_diagonal);
 Array solve_tridiagonal(const Arrays& diagonals, Array b, bool perturbed);
 Arrays lu(Array a);
 
+// unrolled.cc, for real matrices
+Array unrolled_cholesky(Array lower);
+Array unrolled_solve_lower(Array lower, Array b, bool unit_diagonal);
+Arrays unrolled_lu(Array a);
+
 // householder.cc
 Arrays qr(Array a);
 // Q a, or its adjoint's. There may be no taus.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "analysis/call_graph.h"
 #include "compiler/codegen/launch.h"
 #include "compiler/linalg/algorithms.h"
 #include "graph/rewrite.h"
@@ -10,6 +11,16 @@
 namespace pumice {
 namespace linalg {
 namespace {
+
+// Past these, the steps would be too many or too large for one group.
+constexpr int64_t kLargestUnrolledOrder = 12, kMostUnrolledElements = 512;
+
+bool is_tiny(const Arrays& operands) {
+  const auto is_small = [](Array each) { return product(each.dims()) <= kMostUnrolledElements; };
+  const Array a = operands[0];
+  return is_float(a.dtype()) && a.dims().size() == 3 && std::max(a.rows(), a.columns()) <= kLargestUnrolledOrder &&
+         std::ranges::all_of(operands, is_small);
+}
 
 // Read backwards, an upper triangle is a lower one.
 Array mirrored(Array a) { return a.reversed(other_dims(std::ssize(a.dims()), Dims{0})); }
@@ -19,7 +30,7 @@ Array hermitian_from_lower(Array a) {
   return select(columns < rows, a, select(rows < columns, a.adjoint(), a.real().to(a.dtype())));
 }
 
-Array triangular_solve(Array a, Array b, unsigned options) {
+Array triangular_solve(Array a, Array b, unsigned options, bool unrolls) {
   const bool from_right = (options & kFromRight) != 0;
   const bool transposes = ((options & kTransposed) != 0) != from_right;
   const bool is_upper = ((options & kLower) != 0) == transposes;
@@ -30,7 +41,8 @@ Array triangular_solve(Array a, Array b, unsigned options) {
     a = mirrored(a);
     b = b.reversed({kRows});
   }
-  Array x = solve_lower(a.rows() > kBlock ? a.stored() : a, b, (options & kUnitDiagonal) != 0);
+  Array x = (unrolls ? unrolled_solve_lower : solve_lower)(a.rows() > kBlock ? a.stored() : a, b,
+                                                           (options & kUnitDiagonal) != 0);
   if (is_upper) x = x.reversed({kRows});
   return from_right ? x.transposed() : x;
 }
@@ -63,17 +75,20 @@ Arrays results_of_empty(Routine routine, Arrays zeros) {
 }
 
 // `zeros` have the shapes of the results.
-Arrays compute(const LinalgAttrs& attrs, const Arrays& operands, const Arrays& zeros) {
+Arrays compute(const LinalgAttrs& attrs, const Arrays& operands, const Arrays& zeros, bool unrolls) {
   const Array a = operands[0];
   const bool lower = (attrs.options & kLower) != 0;
   if (attrs.routine == Routine::kApplyReflectors) return {multiply_by_reflectors(operands, attrs.options)};
   if (product(a.dims()) == 0) return results_of_empty(attrs.routine, zeros);
   switch (attrs.routine) {
-    case Routine::kCholesky: return {lower ? cholesky(a) : cholesky(a.transposed()).transposed()};
-    case Routine::kTriangularSolve: return {triangular_solve(a, operands[1], attrs.options)};
+    case Routine::kCholesky: {
+      const Array factor = (unrolls ? unrolled_cholesky : cholesky)(lower ? a : a.transposed());
+      return {lower ? factor : factor.transposed()};
+    }
+    case Routine::kTriangularSolve: return {triangular_solve(a, operands[1], attrs.options, unrolls)};
     case Routine::kTridiagonalSolve:
       return {solve_tridiagonal({a, operands[1], operands[2]}, operands[3], (attrs.options & kPerturbed) != 0)};
-    case Routine::kLu: return lu(a);
+    case Routine::kLu: return unrolls ? unrolled_lu(a) : lu(a);
     case Routine::kPivotsToPermutation:
       return {{a.builder(), a.builder().add_value(Op::kLinalg, {a.value()}, zeros[0].value().shape(),
                                                   LinalgAttrs{attrs.routine, kAsKernel})}};
@@ -91,7 +106,7 @@ Arrays compute(const LinalgAttrs& attrs, const Arrays& operands, const Arrays& z
   }
 }
 
-Values lower(const Instruction& instruction, Builder& builder) {
+Values lower(const Instruction& instruction, Builder& builder, bool unrolls_tiny) {
   const auto& attrs = instruction.as<LinalgAttrs>();
   const Dims batch = sizes_of(attrs.routine, instruction.operands).batch;
   const auto working_form = [&](Value value) {
@@ -108,7 +123,7 @@ Values lower(const Instruction& instruction, Builder& builder) {
     zeros.push_back(working_form(builder.convert(zero, shape.dtype)));
   }
   Values results;
-  for (Array result : compute(attrs, operands, zeros)) {
+  for (Array result : compute(attrs, operands, zeros, unrolls_tiny && is_tiny(operands))) {
     const Shape& shape = instruction.shapes[results.size()];
     results.push_back(result.to(shape.dtype).reshaped(shape.dims).value());
   }
@@ -118,11 +133,12 @@ Values lower(const Instruction& instruction, Builder& builder) {
 }  // namespace
 }  // namespace linalg
 
-bool lower_linalg(Computation& computation) {
-  return rewrite(computation, [](Instruction& instruction, Builder& builder) -> std::optional<Values> {
+bool lower_linalg(Computation& computation, const DeviceInfo& device) {
+  const bool unrolls_tiny = device.wants_loop_kernels && loop_depth(computation) > 0;
+  return rewrite(computation, [&](Instruction& instruction, Builder& builder) -> std::optional<Values> {
     if (instruction.op != Op::kLinalg || instruction.as<LinalgAttrs>().options & linalg::kAsKernel) return std::nullopt;
     check_32_bit_sizes(instruction);  // Before its blocks are unrolled, which takes time with their number.
-    return linalg::lower(instruction, builder);
+    return linalg::lower(instruction, builder, unrolls_tiny);
   });
 }
 

@@ -23,7 +23,8 @@ std::optional<std::string> in_terms_of_thread(const IndexAlgebra& algebra, const
     const Atom& atom = algebra.atom(id);
     std::optional<std::string> text = atom.name;
     if (atom.kind != Atom::Kind::kVariable) text = in_terms_of_thread(algebra, atom.argument);
-    if (!text || (atom.kind == Atom::Kind::kVariable && atom.name != "thread")) return std::nullopt;
+    if (!text || (atom.kind == Atom::Kind::kVariable && atom.name != "thread" && atom.name != "SIMD_LANE"))
+      return std::nullopt;
     if (atom.kind == Atom::Kind::kConfined) text = fmt::format("min({}, {}u)", *text, atom.extent - 1);
     if (atom.kind == Atom::Kind::kDigit) text = fmt::format("({}) / {}u % {}u", *text, atom.divisor, atom.extent);
     sum += fmt::format(" + {} * {}u", *text, static_cast<uint32_t>(factor));
@@ -55,7 +56,7 @@ void LoopArrays::settle(int64_t shared_bytes) {
     if (!array.is_written) continue;
     if (array.suits_registers) {
       array.home = Home::kRegisters;
-    } else if (array.is_read) {
+    } else if (array.is_read && !is_simd()) {  // Only buffers give SIMD lanes a vector load.
       wanting_shared.push_back(&array);
     }
   }
@@ -69,9 +70,11 @@ void LoopArrays::settle(int64_t shared_bytes) {
   is_settled_ = true;
 }
 
-Index LoopArrays::thread(CodeBlock& block) const { return block.algebra().variable("thread", group_size_); }
+Index LoopArrays::thread(CodeBlock& block) const {
+  return is_simd() ? block.algebra().start_lanes(group_size_, false) : block.algebra().variable("thread", group_size_);
+}
 
-Index LoopArrays::turn(CodeBlock& block, int64_t turns) { return block.algebra().variable("turn", turns); }
+Index LoopArrays::turn(CodeBlock& block, int64_t turns) { return block.algebra().common_variable("turn", turns); }
 
 std::optional<int64_t> LoopArrays::own_turn(CodeBlock& block, const LoopArray& array, const Index& offset) const {
   if (array.elements == 1) return 0;
@@ -83,7 +86,9 @@ std::optional<int64_t> LoopArrays::own_turn(CodeBlock& block, const LoopArray& a
   for (int64_t turn : {guess, turns - 1}) {
     if (turn >= 0 && turn < turns && is_at({.constant = turn})) return turn;
   }
-  return is_at(turn(block, turns)) ? std::optional(-1) : std::nullopt;
+  const Index start = offset + thread(block) * -1;
+  const bool is_aligned = start.steps_by(group_size_) && start.constant % group_size_ == 0;
+  return is_aligned || is_at(turn(block, turns)) ? std::optional(-1) : std::nullopt;
 }
 
 std::optional<int64_t> LoopArrays::note_touch(CodeBlock& block, LoopArray& array, const Index& offset, bool writes,
@@ -160,7 +165,7 @@ std::string LoopArrays::move(const LoopArray& array, bool inwards, const std::st
 std::string LoopArrays::move_state(bool inwards) {
   std::string text;
   for (const LoopArray& array : arrays_) {
-    if (!array.is_state || array.home == Home::kMemory) continue;
+    if (!(inwards ? array.is_input : array.is_output) || array.home == Home::kMemory) continue;
     text += move(array, inwards, address(array.slice, Access::kReadWrite), 0);
   }
   return text;

@@ -25,7 +25,7 @@ struct LoopArray {
   int64_t elements = 0;
   std::string name;
   Home home = Home::kMemory;
-  bool is_state = false;  // It is needed before the kernel or after it.
+  bool is_input = false, is_output = false;  // It is filled before the kernel; it is needed after it.
   bool is_read = false, is_written = false;
   bool suits_registers = true;  // Thread t touches only elements t + k * group size, and each k is a constant.
 };
@@ -44,6 +44,8 @@ class LoopArrays {
   LoopArray& at(const Slice& slice, const Shape& shape);
   const std::deque<LoopArray>& all() const { return arrays_; }
   void settle(int64_t shared_bytes);
+
+  bool is_simd() const { return group_size_ == device_.simd_lanes(); }
 
   // The kernel's variables `thread`, and `turn` of `turns`.
   Index thread(CodeBlock& block) const;

@@ -17,8 +17,9 @@ class BarrierPlacer {
  public:
   explicit BarrierPlacer(const StepTouches& touches) : touches_(touches) {}
 
-  LoopBarriers run(const Instruction& loop) && {
-    walk(loop, {});
+  LoopBarriers run(const std::vector<const Instruction*>& instructions) && {
+    Touches open;
+    for (const Instruction* instruction : instructions) open = walk(*instruction, std::move(open));
     return std::move(barriers_);
   }
 
@@ -26,28 +27,30 @@ class BarrierPlacer {
   using Touches = std::set<ArrayTouch>;
 
   // Takes what may have been touched since the last barrier, and gives the same for afterwards.
-  Touches walk(const Computation& computation, Touches open) {
-    for (const auto& instruction : computation.instructions) {
-      if (op_class(instruction->op) == OpClass::kControl) open = walk(*instruction, open);
-      const auto touches = touches_.find(instruction.get());
-      if (touches == touches_.end()) continue;
-      const Touches next(touches->second.begin(), touches->second.end());
-      for (const ArrayTouch& touch : next) {
-        if (std::ranges::any_of(open, [&](const ArrayTouch& earlier) { return conflict(earlier, touch); })) {
-          barriers_.before.insert(instruction.get());
-        }
-        // A barrier for another array's sake may part two such touches, and must then order them too.
-        if (touch.array->home != LoopArray::Home::kMemory || !in_memory_.insert(touch).second) continue;
-        barriers_.order_memory |=
-            std::ranges::any_of(in_memory_, [&](const auto& other) { return conflict(other, touch); });
+  Touches walk(const Instruction& instruction, Touches open) {
+    const auto touches = touches_.find(&instruction);
+    if (touches == touches_.end()) return open;
+    const Touches next(touches->second.begin(), touches->second.end());
+    for (const ArrayTouch& touch : next) {
+      if (std::ranges::any_of(open, [&](const ArrayTouch& earlier) { return conflict(earlier, touch); })) {
+        barriers_.before.insert(&instruction);
       }
-      if (barriers_.before.contains(instruction.get())) open.clear();
-      open.insert(next.begin(), next.end());
+      // A barrier for another array's sake may part two such touches, and must then order them too.
+      if (touch.array->home != LoopArray::Home::kMemory || !in_memory_.insert(touch).second) continue;
+      barriers_.order_memory |=
+          std::ranges::any_of(in_memory_, [&](const auto& other) { return conflict(other, touch); });
     }
+    if (barriers_.before.contains(&instruction)) open.clear();
+    open.insert(next.begin(), next.end());
+    return op_class(instruction.op) == OpClass::kControl ? walk_regions(instruction, open) : open;
+  }
+
+  Touches walk(const Computation& computation, Touches open) {
+    for (const auto& instruction : computation.instructions) open = walk(*instruction, std::move(open));
     return open;
   }
 
-  Touches walk(const Instruction& control, const Touches& before) {
+  Touches walk_regions(const Instruction& control, const Touches& before) {
     Touches after;
     if (control.op == Op::kCase) {
       for (const auto& branch : control.regions) after.merge(walk(*branch, before));
@@ -69,8 +72,8 @@ class BarrierPlacer {
 
 }  // namespace
 
-LoopBarriers place_barriers(const Instruction& loop, const StepTouches& touches) {
-  return BarrierPlacer(touches).run(loop);
+LoopBarriers place_barriers(const std::vector<const Instruction*>& instructions, const StepTouches& touches) {
+  return BarrierPlacer(touches).run(instructions);
 }
 
 }  // namespace pumice

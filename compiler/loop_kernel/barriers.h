@@ -17,6 +17,6 @@ struct LoopBarriers {
 };
 
 // The arrays have their homes.
-LoopBarriers place_barriers(const Instruction& loop, const StepTouches& touches);
+LoopBarriers place_barriers(const std::vector<const Instruction*>& instructions, const StepTouches& touches);
 
 }  // namespace pumice

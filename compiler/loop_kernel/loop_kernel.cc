@@ -6,7 +6,6 @@
 
 #include "compiler/codegen/maths_library.h"
 #include "compiler/loop_kernel/barriers.h"
-#include "compiler/loop_kernel/sizing.h"
 #include "compiler/loop_kernel/step_writer.h"
 
 namespace pumice {
@@ -25,18 +24,20 @@ std::string under(std::string_view condition, std::string_view statements) {
 
 class LoopWriter {
  public:
-  LoopWriter(const Instruction& loop, const LoopSizing& sizing, const BufferAssignment& buffers,
-             const DeviceInfo& device)
-      : loop_(loop), sizing_(sizing), buffers_(buffers), device_(device), arrays_(sizing.group_size, device) {}
+  LoopWriter(const Stretch& stretch, const BufferAssignment& buffers, const DeviceInfo& device)
+      : stretch_(stretch),
+        sizing_(stretch.sizing),
+        buffers_(buffers),
+        device_(device),
+        arrays_(sizing_.group_size, device) {}
 
-  std::optional<LoopKernel> write() && {
-    write_loop(loop_);
+  std::optional<LoopKernel> write(std::string name) && {
+    write_all();
     if (draft_.shared_bytes > device_.shared_bytes) return std::nullopt;
-    for (Value state : loop_.results()) {
-      if (state.shape().bytes() > 0) array_of(state).is_state = true;
-    }
+    for (Value input : stretch_.inputs) array_of(input).is_input = true;
+    for (Value output : stretch_.outputs) array_of(output).is_output = true;
     arrays_.settle(device_.shared_bytes - draft_.shared_bytes);
-    if (sizing_.group_size > 1) barriers_ = place_barriers(loop_, draft_.touches);
+    if (sizing_.group_size > 1) barriers_ = place_barriers(stretch_.instructions, draft_.touches);
 
     draft_ = {};
     std::string text = kernel_text();
@@ -46,7 +47,7 @@ class LoopWriter {
                              .parameters = {static_cast<uint32_t>(sizing_.budget)},
                              .work = sizing_.launch_cost * kWorkPerThreadStep};
     return LoopKernel{
-        {"while", sizing_.group_size, std::move(text)}, launch, sizing_.launches, pause_bytes_, draft_.tallied};
+        {std::move(name), sizing_.group_size, std::move(text)}, launch, sizing_.launches, pause_bytes_, draft_.tallied};
   }
 
  private:
@@ -65,7 +66,7 @@ class LoopWriter {
   std::string kernel_text() {
     std::string start = arrays_.move_state(true), end = arrays_.move_state(false);
     if (!sizing_.charges.empty()) add_pauses(start, end);
-    const std::string rounds = write_loop(loop_);
+    const std::string rounds = write_all();
     for (size_t k = 0; k < draft_.tallied.size(); ++k) {
       start += fmt::format("uint tally{} = 0u;\n", k);
       end += fmt::format(
@@ -74,9 +75,12 @@ class LoopWriter {
           k, arrays_.address(kTalliesToCome, Access::kReadWrite));
     }
     const std::string_view barrier = sizing_.group_size > 1 ? "group_memory_barrier();\n" : "";
-    return fmt::format("#define Offset uint\n{}{}{}\nKERNEL_ENTRY {{\nuint thread = THREAD_INDEX;\n{}{}{}{}{}{}}}\n",
-                       shares_through_memory() ? "#define ALL_ACCESSES_COHERENT\n" : "", arrays_.shared_declarations(),
-                       draft_.shared_declarations, arrays_.local_declarations(), start, barrier, rounds, barrier, end);
+    return fmt::format(
+        "#define Offset uint\n#define SIMD_KERNEL {:d}\n{}{}{}\nKERNEL_ENTRY {{\nuint thread = "
+        "THREAD_INDEX;\n{}{}{}{}{}{}{}}}\n",
+        arrays_.is_simd(), shares_through_memory() ? "#define ALL_ACCESSES_COHERENT\n" : "",
+        arrays_.shared_declarations(), draft_.shared_declarations, arrays_.is_simd() ? "start_lanes();\n" : "",
+        arrays_.local_declarations(), start, barrier, rounds, barrier, end);
   }
 
   void add_pauses(std::string& start, std::string& end) {
@@ -95,17 +99,20 @@ class LoopWriter {
   // A temporary may lie where the state is stored at the end.
   bool shares_through_memory() const {
     const auto is_stored_temporary = [](const LoopArray& array) {
-      return array.is_written && !array.is_state && array.home == LoopArray::Home::kMemory;
+      return array.is_written && !array.is_output && array.home == LoopArray::Home::kMemory;
     };
     return barriers_.order_memory ||
            (sizing_.group_size > 1 && std::ranges::any_of(arrays_.all(), is_stored_temporary));
   }
 
-  std::string read_scalar(Value value, std::string_view variable, std::string_view format = "{}") {
+  // A scalar is in registers or is never written, so it waits for no barrier. But its memory may be reused after
+  // `control` has read it.
+  std::string read_scalar(const Instruction& control, Value value, std::string_view variable,
+                          std::string_view format = "{}") {
     CodeBlock block;
     const std::string element = arrays_.read(block, array_of(value), {});
     block.statement(fmt::format("{} = {};", variable, fmt::format(fmt::runtime(format), element)));
-    arrays_.take_touches();  // A scalar is in registers, or is never written.
+    draft_.touches[&control] = arrays_.take_touches();
     return in_braces(block);
   }
 
@@ -132,8 +139,9 @@ class LoopWriter {
     const std::string runs = fmt::format("runs{}", name), wanted = stops ? fmt::format("wanted{}", name) : runs;
 
     const std::string condition = write_region(*loop.regions[0], skips);
-    std::string test = read_scalar(loop.regions[0]->returned()[0], wanted);
-    std::string entry = &loop == &loop_ && loop.as<WhileAttrs>().trip_count ? "" : tally(*loop.regions[1]);
+    std::string test = read_scalar(loop, loop.regions[0]->returned()[0], wanted);
+    std::string entry =
+        &loop == stretch_.instructions[0] && loop.as<WhileAttrs>().trip_count ? "" : tally(*loop.regions[1]);
     if (stops) {
       // A launch that resumes starts with the condition. Where that is long, it could spend each budget for ever.
       test += fmt::format("{} = {}{};\n", runs, wanted, skips ? "" : " && budget > 0");
@@ -162,7 +170,7 @@ class LoopWriter {
     const Value selector = conditional.operands[0];
     const size_t last = conditional.regions.size() - 1;
     const std::string choice =
-        read_scalar(selector, branch,
+        read_scalar(conditional, selector, branch,
                     selector.dtype() == DType::kBool ? "{} ? 0u : 1u" : fmt::format("min(uint({{}}), {}u)", last));
     std::string text =
         fmt::format("uint {} = {}u;\n{}", branch, last + 1, skips ? under("skipping == 0u", choice) : choice);
@@ -188,14 +196,23 @@ class LoopWriter {
       straight.clear();
     };
     for (const auto& instruction : computation.instructions) {
-      if (sizing_.steps.contains(instruction.get())) straight += write_kernel(*instruction);
-      if (op_class(instruction->op) != OpClass::kControl) continue;
       if (can_stop(*instruction)) end_straight_part();
-      (can_stop(*instruction) ? text : straight) +=
-          instruction->op == Op::kWhile ? write_loop(*instruction) : write_conditional(*instruction);
+      (can_stop(*instruction) ? text : straight) += write_instruction(*instruction);
     }
     end_straight_part();
     return text;
+  }
+
+  std::string write_all() {
+    std::string text;
+    for (const Instruction* instruction : stretch_.instructions) text += write_instruction(*instruction);
+    return text;
+  }
+
+  std::string write_instruction(const Instruction& instruction) {
+    if (instruction.op == Op::kWhile) return write_loop(instruction);
+    if (instruction.op == Op::kCase) return write_conditional(instruction);
+    return does_no_work(instruction) ? "" : write_kernel(instruction);
   }
 
   std::string write_kernel(const Instruction& kernel) {
@@ -210,7 +227,7 @@ class LoopWriter {
     return (barriers_.order_memory ? "group_memory_barrier();\n" : "group_barrier();\n") + written.statements;
   }
 
-  const Instruction& loop_;
+  const Stretch& stretch_;
   const LoopSizing& sizing_;
   const BufferAssignment& buffers_;
   const DeviceInfo& device_;
@@ -224,8 +241,14 @@ class LoopWriter {
 
 std::optional<LoopKernel> emit_loop_kernel(const Instruction& loop, const BufferAssignment& buffers,
                                            const DeviceInfo& device) {
-  const std::optional<LoopSizing> sizing = size_loop_kernel(loop, device);
-  return sizing ? LoopWriter(loop, *sizing, buffers, device).write() : std::nullopt;
+  std::optional<LoopSizing> sizing = size_loop_kernel(loop, device);
+  if (!sizing) return std::nullopt;
+  return LoopWriter({{&loop}, loop.results(), loop.results(), std::move(*sizing)}, buffers, device).write("while");
+}
+
+std::optional<LoopKernel> emit_stretch(const Stretch& stretch, const BufferAssignment& buffers,
+                                       const DeviceInfo& device) {
+  return LoopWriter(stretch, buffers, device).write("stretch");
 }
 
 }  // namespace pumice

@@ -4,7 +4,7 @@
 // saves what it holds in the pause area, whose first byte then says so. A launch that resumes goes on from there.
 #pragma once
 
-#include "compiler/device_info.h"
+#include "compiler/loop_kernel/stretches.h"
 #include "compiler/memory/buffer_assignment.h"
 
 namespace pumice {
@@ -27,5 +27,8 @@ struct LoopKernel {
 // Takes a loop whose arrays have their buffers. Nothing where separate launches are needed, or faster.
 std::optional<LoopKernel> emit_loop_kernel(const Instruction& loop, const BufferAssignment& buffers,
                                            const DeviceInfo& device);
+// The same for a stretch, which takes one launch.
+std::optional<LoopKernel> emit_stretch(const Stretch& stretch, const BufferAssignment& buffers,
+                                       const DeviceInfo& device);
 
 }  // namespace pumice

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
+#include "analysis/call_graph.h"
 #include "analysis/dataflow.h"
 
 namespace pumice {
@@ -14,7 +16,10 @@ constexpr double kLaunchCostOnCpu = 16384;
 // For one launch: tens of milliseconds, even on a small GPU.
 constexpr int kBudget = 1 << 23;
 constexpr int kFewestRounds = 16;
-constexpr double kMostCodeSize = 12000;  // Drivers' compilers take more than linear time.
+constexpr double kMostCodeSize = 12000;        // Drivers' compilers take more than linear time.
+constexpr double kMostStretchCodeSize = 4000;  // A cut costs only one more launch.
+// A stretch finds its arrays in memory, and a GPU's thread waits a tenth of a launch's time for each load in a row.
+constexpr int kMostLoadsInRow = 8;
 constexpr int kDeepestNest = 4;
 // Each thread of such a group can have all the registers that a GPU gives one.
 constexpr int kLargestGroup = 256;
@@ -32,23 +37,33 @@ struct RoundSums {
   }
 };
 
-bool collect_steps(const Instruction& control, int depth, const DeviceInfo& device, LoopSizing& sizing) {
-  if (depth > kDeepestNest) return false;
-  for (const auto& region : control.regions) {
-    for (const auto& instruction : region->instructions) {
-      const Op op = instruction->op;
-      if (op == Op::kParameter || op == Op::kReturn || op == Op::kConstant || only_renames(*instruction)) continue;
-      if (op == Op::kCase || op == Op::kWhile) {
-        if (!collect_steps(*instruction, depth + 1, device, sizing)) return false;
-        continue;
-      }
-      std::optional<LoopStep> step =
-          op_class(op) == OpClass::kKernel ? loop_step_of(*instruction, device) : std::nullopt;
-      if (!step) return false;
-      sizing.steps.emplace(instruction.get(), std::move(*step));
-    }
+double launch_cost(const DeviceInfo& device) {
+  return device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
+}
+
+// The other half of a driver's allowance is for moving arrays in and out.
+double share_of_loop_steps(const RoundSums& sums, const DeviceInfo& device) {
+  return device.quirks.max_loop_steps > 0 ? 2 * sums.loop_steps / static_cast<double>(device.quirks.max_loop_steps) : 0;
+}
+
+bool collect_steps(const Instruction& instruction, int depth, const DeviceInfo& device, LoopSizing& sizing) {
+  if (does_no_work(instruction)) return true;
+  if (op_class(instruction.op) == OpClass::kKernel) {
+    std::optional<LoopStep> step = loop_step_of(instruction, device);
+    if (step) sizing.steps.emplace(&instruction, *step);
+    return step.has_value();
   }
-  return true;
+  if ((instruction.op != Op::kCase && instruction.op != Op::kWhile) || depth > kDeepestNest) return false;
+  return std::ranges::all_of(instruction.regions, [&](const auto& region) {
+    return std::ranges::all_of(region->instructions,
+                               [&](const auto& each) { return collect_steps(*each, depth + 1, device, sizing); });
+  });
+}
+
+bool holds_loop(const Instruction& instruction) {
+  return instruction.op == Op::kWhile || std::ranges::any_of(instruction.regions, [](const auto& region) {
+           return std::ranges::any_of(region->instructions, [](const auto& each) { return holds_loop(*each); });
+         });
 }
 
 // Notes each loop of unknown length and those around it, and tells whether there is one.
@@ -63,14 +78,15 @@ bool find_open_loops(const Instruction& control, LoopSizing& sizing) {
   return is_open;
 }
 
-RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int group_size, const DeviceInfo& device);
+RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int group_size, const DeviceInfo& device);
 
 // Of one round of a loop, or of a conditional at its dearest.
 RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
   RoundSums sums{.cost = 1, .launches = control.op == Op::kCase ? 1.0 : 0.0, .loop_steps = 1};
   RoundSums dearest;
   for (const auto& region : control.regions) {
-    const RoundSums part = sums_of(*region, sizing, group_size, device);
+    RoundSums part;
+    for (const auto& instruction : region->instructions) part.add(sums_of(*instruction, sizing, group_size, device));
     sums.add(part, control.op == Op::kWhile ? 1 : 0);
     if (control.op == Op::kWhile) continue;
     sums.loop_steps += part.loop_steps;  // A driver may run the branches that no thread takes.
@@ -80,19 +96,17 @@ RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int 
   return sums;
 }
 
-RoundSums sums_of(const Computation& computation, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
+RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
   const auto real = [](int64_t number) { return static_cast<double>(number); };
   RoundSums sums;
-  for (const auto& instruction : computation.instructions) {
-    if (op_class(instruction->op) == OpClass::kControl) {
-      // One that can stop pays for its own rounds.
-      const bool counts = instruction->op == Op::kWhile && !sizing.charges.contains(instruction.get());
-      sums.add(region_sums(*instruction, sizing, group_size, device),
-               counts ? real(instruction->as<WhileAttrs>().trip_count.value()) + 1 : 1);
-    } else if (const auto step = sizing.steps.find(instruction.get()); step != sizing.steps.end()) {
-      const StepLayout layout(step->second, group_size, device);
-      sums.add({real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)});
-    }
+  if (op_class(instruction.op) == OpClass::kControl) {
+    // One that can stop pays for its own rounds.
+    const bool counts = instruction.op == Op::kWhile && !sizing.charges.contains(&instruction);
+    sums.add(region_sums(instruction, sizing, group_size, device),
+             counts ? real(instruction.as<WhileAttrs>().trip_count.value()) + 1 : 1);
+  } else if (const auto step = sizing.steps.find(&instruction); step != sizing.steps.end()) {
+    const StepLayout layout(step->second, group_size, device);
+    sums = {real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)};
   }
   return sums;
 }
@@ -108,7 +122,52 @@ std::vector<int> group_sizes(const DeviceInfo& device) {
   return sizes;
 }
 
+bool fits_in_stretch(const RoundSums& sums, const DeviceInfo& device) {
+  return sums.code_size <= kMostStretchCodeSize && sums.cost <= kBudget && share_of_loop_steps(sums, device) <= 1;
+}
+
 }  // namespace
+
+bool does_no_work(const Instruction& instruction) {
+  const Op op = instruction.op;
+  return op == Op::kParameter || op == Op::kReturn || op == Op::kConstant || only_renames(instruction);
+}
+
+bool suits_stretch(const Instruction& instruction, const DeviceInfo& device) {
+  LoopSizing sizing;
+  if (!device.wants_loop_kernels || loop_depth(*instruction.parent) == 0) return false;
+  if (does_no_work(instruction) || instruction.has_effects || holds_loop(instruction) ||
+      !collect_steps(instruction, 0, device, sizing)) {
+    return false;
+  }
+  const int group_size = group_sizes(device).back();
+  const auto is_brief = [&](const auto& entry) {
+    const StepLayout layout(entry.second, group_size, device);
+    const bool waits_long =
+        device.family == KernelFamily::kGpu && layout.turns * std::max<int64_t>(layout.passes, 1) > kMostLoadsInRow;
+    return !waits_long && static_cast<double>(layout.cost) <= launch_cost(device);
+  };
+  return std::ranges::all_of(sizing.steps, is_brief) &&
+         fits_in_stretch(sums_of(instruction, sizing, group_size, device), device);
+}
+
+size_t size_stretch(std::span<const Instruction* const> instructions, const DeviceInfo& device, LoopSizing& sizing) {
+  std::map<int, RoundSums> by_group_size;
+  for (int group_size : group_sizes(device)) by_group_size[group_size] = {};
+  size_t count = 0;
+  for (; count < instructions.size(); ++count) {
+    collect_steps(*instructions[count], 0, device, sizing);
+    std::map<int, RoundSums> longer = by_group_size;
+    for (auto& [group_size, sums] : longer) sums.add(sums_of(*instructions[count], sizing, group_size, device));
+    if (!fits_in_stretch(longer.rbegin()->second, device)) break;
+    by_group_size = std::move(longer);
+  }
+  std::erase_if(by_group_size, [&](const auto& entry) { return !fits_in_stretch(entry.second, device); });
+  const auto best = std::ranges::min_element(by_group_size, {}, [](const auto& entry) { return entry.second.cost; });
+  sizing.group_size = best->first;
+  sizing.launch_cost = static_cast<int64_t>(best->second.cost);
+  return count;
+}
 
 std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const DeviceInfo& device) {
   LoopSizing sizing;
@@ -130,11 +189,9 @@ std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const Device
 
   for (auto& [each, charge] : sizing.charges) {
     const RoundSums round = region_sums(*each, sizing, sizing.group_size, device);
-    const double launch_cost = device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
-    // The other half of a driver's allowance is for moving arrays in and out.
-    const auto allowance = static_cast<double>(device.quirks.max_loop_steps) / 2;
-    const double share = std::max(round.cost / kBudget, allowance > 0 ? round.loop_steps / allowance : 0);
-    if (round.cost > std::max(round.launches, 1.0) * launch_cost || share * kFewestRounds > 1) return std::nullopt;
+    const double share = std::max(round.cost / kBudget, share_of_loop_steps(round, device));
+    if (round.cost > std::max(round.launches, 1.0) * launch_cost(device) || share * kFewestRounds > 1)
+      return std::nullopt;
     charge = static_cast<int64_t>(std::ceil(share * kBudget));
   }
   // The last round may overdraw the budget, as may the rest of those that a launch resumes in.

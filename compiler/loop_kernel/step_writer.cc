@@ -34,12 +34,14 @@ class StepWriter {
       const Team team{layout_.lanes, layout_.shuffle_lanes, group_size_};
       written = {"", totals_->shared_declarations(team), totals_->shared_bytes(team)};
       for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) text += totals_->declare(turn);
-      text += take_terms();
+      text += take_looped_passes();
+      text += take_other_passes();
       text += join(team);
     }
     text += finish_tasks();
     const bool loops = layout_.turns > layout_.unrolled_turns;
-    written.statements = loops ? counted_loop("turn", layout_.turns, text) : fmt::format("{{\n{}}}\n", text);
+    written.statements =
+        loops ? counted_loop("turn", layout_.turns / layout_.unrolled_turns, text) : fmt::format("{{\n{}}}\n", text);
     return written;
   }
 
@@ -61,32 +63,61 @@ class StepWriter {
 
   Index lane(CodeBlock& block) const { return block.algebra().modulo(arrays_.thread(block), layout_.lanes); }
 
-  Index wanted_task(CodeBlock& block, int64_t turn) const {
-    const Index number =
-        layout_.turns > layout_.unrolled_turns ? LoopArrays::turn(block, layout_.turns) : Index{.constant = turn};
-    return block.algebra().divide(arrays_.thread(block), layout_.lanes) + number * (group_size_ / layout_.lanes);
-  }
+  struct Task {
+    Index number;
+    std::string is_own;  // Spare threads repeat the task of another. Empty where there are none.
+  };
 
-  // Spare threads repeat the last.
-  Index task(CodeBlock& block, int64_t turn) const {
-    return step_.tasks == 1 ? Index{} : block.algebra().confine(wanted_task(block, turn), step_.tasks);
-  }
-
-  std::string take_terms() const {
-    Emitter emitter = new_emitter();
-    CodeBlock& block = emitter.block();
-    for (int64_t k = 0; k < (layout_.unrolls_passes ? layout_.passes : 1); ++k) {
-      const Index pass =
-          layout_.unrolls_passes ? Index{.constant = k} : block.algebra().variable("pass", layout_.passes);
-      const Index wanted = lane(block) + pass * layout_.lanes;
-      const std::string_view is_first = !layout_.unrolls_passes ? "pass == 0u" : k == 0 ? "true" : "false";
-      for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
-        const Index result = task(block, turn), term = block.algebra().confine(wanted, step_.depth);
-        totals_->take_terms(emitter, totals_->variables(turn), result, {term}, block.is_below(wanted, step_.depth),
-                            is_first);
-      }
+  // One for each unrolled turn.
+  std::vector<Task> tasks(CodeBlock& block) const {
+    LaneAlgebra& algebra = block.algebra();
+    const int64_t teams = group_size_ / layout_.lanes, run = teams * layout_.unrolled_turns;
+    const Index team = algebra.divide(arrays_.thread(block), layout_.lanes);
+    const Index round = LoopArrays::turn(block, layout_.turns / layout_.unrolled_turns);
+    std::vector<Task> all;
+    if (layout_.row > 0) {
+      const int64_t pieces = ceil_div(layout_.row, run);
+      const RowPiece piece(block, algebra.modulo(round, pieces), run, layout_.row);
+      const Index first = algebra.divide(round, pieces) * layout_.row + piece.start();
+      for (int64_t k = 0; k < run; k += teams) all.push_back({first + team + k, piece.owns(team + k)});
+      return all;
     }
-    return layout_.unrolls_passes ? in_braces(block) : counted_loop("pass", layout_.passes, block.finish());
+    for (int64_t k = 0; k < run; k += teams) {
+      const Index wanted = round * run + team + k;
+      all.push_back(
+          {step_.tasks == 1 ? Index{} : algebra.confine(wanted, step_.tasks), block.is_below(wanted, step_.tasks)});
+    }
+    return all;
+  }
+
+  void take_passes(Emitter& emitter, const std::vector<Task>& tasks, const Index& first, int64_t count,
+                   std::string_view is_first) const {
+    CodeBlock& block = emitter.block();
+    const Index wanted = lane(block) + first * layout_.lanes;
+    std::vector<Index> terms = {block.algebra().confine(wanted, step_.depth)};
+    while (terms.size() < count) terms.push_back(terms.back() + layout_.lanes);
+    for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
+      totals_->take_terms(emitter, totals_->variables(turn), tasks[turn].number, terms,
+                          block.is_below(wanted, step_.depth), is_first);
+    }
+  }
+
+  std::string take_looped_passes() const {
+    if (layout_.looped_passes == 0) return "";
+    Emitter emitter = new_emitter();
+    const int64_t rounds = layout_.looped_passes / layout_.terms_at_once;
+    const Index first = emitter.algebra().common_variable("pass", rounds) * layout_.terms_at_once;
+    take_passes(emitter, tasks(emitter.block()), first, layout_.terms_at_once, "pass == 0u");
+    return counted_loop("pass", rounds, emitter.block().finish());
+  }
+
+  std::string take_other_passes() const {
+    if (layout_.looped_passes == layout_.passes) return "";
+    Emitter emitter = new_emitter();
+    const std::vector<Task> own = tasks(emitter.block());
+    for (int64_t k = layout_.looped_passes; k < layout_.passes; ++k)
+      take_passes(emitter, own, {.constant = k}, 1, k == 0 ? "true" : "false");
+    return in_braces(emitter.block());
   }
 
   // A team of several lanes has one turn.
@@ -103,7 +134,7 @@ class StepWriter {
     Write write{0, emitter.updated_offset(hero, task), emitter.element(hero.operands[1], task)};
     // Where the slices cannot partly overlap, an element always goes to the same thread.
     const auto is_whole_or_one = [](int64_t size, int64_t whole) { return size == 1 || size == whole; };
-    if (std::ranges::equal(sizes, dims, is_whole_or_one)) write.pattern = concat(dims, sizes);
+    if (layout_.row == 0 && std::ranges::equal(sizes, dims, is_whole_or_one)) write.pattern = concat(dims, sizes);
     return write;
   }
 
@@ -134,8 +165,7 @@ class StepWriter {
     return writes;
   }
 
-  std::vector<Write> writes_of(Emitter& emitter, int64_t turn) const {
-    const Index offset = task(emitter.block(), turn);
+  std::vector<Write> writes_of(Emitter& emitter, int64_t turn, const Index& offset) const {
     if (kernel_.op == Op::kCopy) {
       return {{0, offset, arrays_.read(emitter.block(), array_of_(kernel_.operands[0]), offset)}};
     }
@@ -158,10 +188,10 @@ class StepWriter {
     Emitter emitter = new_emitter();
     CodeBlock& block = emitter.block();
     std::vector<Write> writes;
+    const std::vector<Task> own = tasks(block);
     for (int64_t turn = 0; turn < layout_.unrolled_turns; ++turn) {
-      const std::string is_writer =
-          both(block.is_below(wanted_task(block, turn), step_.tasks), block.is_below(lane(block), 1));
-      for (Write& write : writes_of(emitter, turn)) {
+      const std::string is_writer = both(own[turn].is_own, block.is_below(lane(block), 1));
+      for (Write& write : writes_of(emitter, turn, own[turn].number)) {
         if (kernel_.shapes[write.result].elements() > 1) write.condition = both(write.condition, is_writer);
         writes.push_back(std::move(write));
       }

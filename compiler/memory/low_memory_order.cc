@@ -1,6 +1,7 @@
 #include "compiler/memory/low_memory_order.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace pumice {
 namespace {
@@ -86,12 +87,16 @@ class OrderFinder {
     const bool pays = problem_.paces[n] == Pace::kMovable && node.frees > 0 && node.frees >= node.takes;
     if (claimed_[n] || node.waits_for > 0 || !(pays || problem_.paces[n] == Pace::kFree)) return;
     claimed_[n] = true;
-    offered_.push_back(n);
+    (pays ? paying_ : free_).push_back(n);
   }
 
   void run_offered() {
-    for (size_t i = 0; i < offered_.size(); ++i) run(offered_[i]);  // The list grows meanwhile.
-    offered_.clear();
+    while (!free_.empty() || !paying_.empty()) {
+      std::deque<int>& offered = free_.empty() ? paying_ : free_;
+      const int n = offered.front();
+      offered.pop_front();
+      run(n);
+    }
   }
 
   void run(int n) {
@@ -116,7 +121,7 @@ class OrderFinder {
   std::vector<Node> nodes_;
   std::vector<int> readers_left_;  // For each temporary.
   std::vector<bool> claimed_;      // Has run, is offered, or is on the path of a demand.
-  std::vector<int> offered_;
+  std::deque<int> free_, paying_;  // Those that are offered.
   std::vector<int> order_;
 };
 

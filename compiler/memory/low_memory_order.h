@@ -10,7 +10,7 @@ namespace pumice {
 
 struct OrderProblem {
   enum class Pace : uint8_t {
-    kFree,     // Does no work: runs as soon as it can, and pulls nothing forward.
+    kFree,     // Does little or no work: runs as soon as it can, and pulls nothing forward.
     kMovable,  // May run early or late.
     kSteady,   // Does not run early, because it needs memory of its own while it runs.
   };

@@ -37,8 +37,8 @@ class ComputationScheduler {
     return taken;
   }
 
-  void reorder() {
-    const OrderProblem problem{grant_wishes(dependences(), readers_before_writers()), paces(), temporaries()};
+  void reorder(const IsPrompt& is_prompt) {
+    const OrderProblem problem{grant_wishes(dependences(), readers_before_writers()), paces(is_prompt), temporaries()};
     auto originals = std::exchange(computation_.instructions, {});
     for (int node : low_memory_order(problem)) computation_.append(std::move(originals[node]));
     computation_.append(std::move(originals.back()));
@@ -118,12 +118,12 @@ class ComputationScheduler {
   }
 
   // Parameters are free and wait for nothing, so they stay first.
-  std::vector<OrderProblem::Pace> paces() const {
+  std::vector<OrderProblem::Pace> paces(const IsPrompt& is_prompt) const {
     using enum OrderProblem::Pace;
     std::vector<OrderProblem::Pace> paces;
     for (int node = 0; node < size_; ++node) {
       const Op op = at(node).op;
-      const bool is_free = op == Op::kParameter || op == Op::kConstant || only_renames(at(node));
+      const bool is_free = op == Op::kParameter || op == Op::kConstant || only_renames(at(node)) || is_prompt(at(node));
       paces.push_back(is_free ? kFree : runs_regions(at(node)) ? kSteady : kMovable);
     }
     return paces;
@@ -149,7 +149,7 @@ class ComputationScheduler {
 
 }  // namespace
 
-void schedule(Module& module) {
+void schedule(Module& module, const IsPrompt& is_prompt) {
   const Dataflow dataflow(module);
   TakenByBranches taken_by_branches;
   for (Computation* computation : computations_in_post_order(module)) {
@@ -158,7 +158,7 @@ void schedule(Module& module) {
     if (computation->owner && computation->owner->op == Op::kCase) {
       taken_by_branches[computation] = scheduler.taken_from_outside();
     }
-    scheduler.reorder();
+    scheduler.reorder(is_prompt);
   }
 }
 

@@ -1,29 +1,8 @@
-// What a convolution becomes before its kernel is chosen: real, without holes, and with its weights in a good order.
+// What a convolution becomes before its kernel is chosen: real, and without holes.
 #include "compiler/passes/steps.h"
 
 namespace pumice {
 namespace {
-
-// From here on, the pass that transposes a kernel costs far less than it saves.
-constexpr int64_t kLeastWindowsToRepack = 64, kLeastFeaturesToRepack = 16, kLeastProductsToRepack = 1 << 22;
-
-// The lanes of a SIMD matmul load neighbouring output features. The barrier has the transposed kernel stored.
-void repack_kernel(Instruction& convolution, Builder& builder) {
-  auto& attrs = convolution.as<ConvolutionAttrs>();
-  const Value kernel = convolution.operands[1];
-  const int64_t axis = attrs.kernel_layout[0], features = kernel.dims()[axis];
-  const int64_t windows = convolution.shape().elements() / features;
-  if (non_unit_dims(kernel.dims()).empty() || non_unit_dims(kernel.dims()).back() == axis ||
-      features / attrs.feature_groups / attrs.batch_groups < kLeastFeaturesToRepack ||
-      windows < kLeastWindowsToRepack || kernel.shape().elements() < kLeastProductsToRepack / windows) {
-    return;
-  }
-  const int64_t rank = kernel.shape().rank();
-  const Value packed = builder.transpose(kernel, concat(other_dims(rank, Dims{axis}), Dims{axis}));
-  convolution.operands[1] = builder.add_value(Op::kOptimizationBarrier, {packed}, packed.shape());
-  for (int64_t& dimension : attrs.kernel_layout)
-    dimension = dimension == axis ? rank - 1 : dimension - (dimension > axis);
-}
 
 Value real_convolution(const Instruction& original, Value input, Value kernel, DType dtype, Builder& builder) {
   const Instruction part{.op = Op::kConvolution,
@@ -48,20 +27,14 @@ Value complex_convolution(const Instruction& convolution, Builder& builder) {
 
 }  // namespace
 
-bool lower_convolutions(Computation& computation, const DeviceInfo& device) {
-  const bool changed = rewrite(computation, [&](Instruction& instruction, Builder& builder) -> std::optional<Values> {
+bool lower_convolutions(Computation& computation) {
+  return rewrite(computation, [&](Instruction& instruction, Builder& builder) -> std::optional<Values> {
     if (instruction.op != Op::kConvolution) return std::nullopt;
     if (is_complex(instruction.operands[0].dtype()) || is_complex(instruction.shape().dtype)) {
       return Values{complex_convolution(instruction, builder)};
     }
     return split_phases(instruction, builder);
   });
-  if (!device.merges_uniform_loads || device.family != KernelFamily::kCpu) return changed;
-  rewrite(computation, [&](Instruction& instruction, Builder& builder) -> std::optional<Values> {
-    if (instruction.op == Op::kConvolution) repack_kernel(instruction, builder);
-    return std::nullopt;
-  });
-  return changed;
 }
 
 }  // namespace pumice

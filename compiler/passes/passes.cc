@@ -36,16 +36,20 @@ void optimize(Module& module, bool fully) {
   clean_up(*module.entry, fully);
   if (!fully) return;
   bool changed = false;
-  for_each_computation(*module.entry, [&](Computation& computation) { changed |= compute_in_row_blocks(computation); });
+  for_each_computation(*module.entry, [&](Computation& computation) {
+    changed |= rewrite(computation, pair_rounds);
+    changed |= compute_in_row_blocks(computation);
+  });
   if (changed) clean_up(*module.entry, fully);
 }
 
 void lower(Module& module, const DeviceInfo& device) {
   bool changed = false;
   for_each_computation(*module.entry, [&](Computation& computation) {
-    changed |= lower_linalg(computation);
+    changed |= lower_linalg(computation, device);
     changed |= orient_dots(computation);
-    changed |= lower_convolutions(computation, device);
+    changed |= lower_convolutions(computation);
+    if (device.wants_optimisation) changed |= add_into_scatters(computation);
     changed |= rewrite(computation, [&](Instruction& instruction, Builder& builder) -> std::optional<Values> {
       if (instruction.op == Op::kScatter) return lower_scatter(instruction, builder, device);
       if (instruction.op == Op::kFft) return Values{lower_fft(instruction, builder, device)};
@@ -60,6 +64,8 @@ void lower(Module& module, const DeviceInfo& device) {
       if (is_long_dot(instruction, device)) return Values{lower_long_dot(instruction, builder)};
       return widen_sum(instruction, builder);
     });
+    if (device.wants_optimisation) changed |= rewrite(computation, expand_short_reduce);
+    if (device.wants_optimisation && device.simd_lanes() > 0) changed |= rewrite(computation, expand_short_window);
   });
   if (changed) clean_up(*module.entry, device.wants_optimisation);
 }

@@ -123,6 +123,13 @@ class RowMaker {
 
 }  // namespace
 
+bool suits_atomics(const Instruction& scatter, const DeviceInfo& device) {
+  constexpr Op kAtomic[] = {Op::kAdd, Op::kMinimum, Op::kMaximum, Op::kAnd, Op::kOr, Op::kXor};
+  const DType dtype = scatter.shapes[0].dtype;
+  return device.family == KernelFamily::kGpu && is_integer(dtype) && bit_width(dtype) == 32 &&
+         std::ranges::count(kAtomic, lone_operation(*scatter.regions[0])) > 0;
+}
+
 ScatterRows scatter_as_rows(const Instruction& scatter, Builder& builder, int64_t max_narrow_elements) {
   return RowMaker(scatter, builder).make(max_narrow_elements);
 }

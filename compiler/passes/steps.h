@@ -33,12 +33,24 @@ Values lower_scatter(const Instruction& scatter, Builder& builder, const DeviceI
 // after 256 similar terms.
 std::optional<Values> widen_sum(const Instruction& instruction, Builder& builder);
 
+// Makes elementwise operations of a large reduction of a few terms, which so need not be stored.
+std::optional<Values> expand_short_reduce(const Instruction& reduce, Builder& builder);
+
+// The same for many windows of a few places each, which so get the kernels for SIMD registers.
+std::optional<Values> expand_short_window(const Instruction& reduce, Builder& builder);
+
+// Has a counted loop over a stencil take two rounds at once. The second writes where the first read, which spares a
+// copy.
+std::optional<Values> pair_rounds(Instruction& loop, Builder& builder);
+
 // Makes a tree of one with very many operands, so that fusion can cut it into kernels of a size that drivers take.
 std::optional<Values> split_concatenate(const Instruction& concatenate, Builder& builder);
 
 // For one computation alone.
 bool compute_in_row_blocks(Computation& computation);
-bool lower_convolutions(Computation& computation, const DeviceInfo& device);
+bool lower_convolutions(Computation& computation);
+// Turns x + scatter_add(zeros, ...) into scatter_add(x, ...). Gradients of tied embeddings arrive so.
+bool add_into_scatters(Computation& computation);
 
 // Replaces a convolution of a dilated input by some that multiply no holes. Nothing where it has none to spare.
 std::optional<Values> split_phases(const Instruction& convolution, Builder& builder);

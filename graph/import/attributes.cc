@@ -112,7 +112,7 @@ WhileAttrs read_while(const Operation& op) {
 }
 
 FusionAttrs read_fusion(const Operation& op) {
-  FusionAttrs fusion{.scratch_bytes = op.integer("scratch_bytes", 0)};
+  FusionAttrs fusion{.scratch_bytes = op.integer("scratch_bytes", 0), .parts = op.integer("parts", 1)};
   for (int64_t number : op.integers("updated_operands")) fusion.updated_operands.push_back(saturated(number));
   return fusion;
 }

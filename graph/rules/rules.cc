@@ -100,6 +100,8 @@ void check_fusion(const Instruction& fusion) {
   require_region(body, shapes_of(fusion.operands), fusion.shapes);
   require(attrs.scratch_bytes >= 0 && attrs.scratch_bytes <= kMaxElements, "it cannot have {} bytes of scratch",
           attrs.scratch_bytes);
+  require(attrs.parts >= 1 && std::ssize(fusion.shapes) % attrs.parts == 0, "its results do not make {} parts",
+          attrs.parts);
   if (attrs.updated_operands.empty()) return;
 
   require(attrs.updated_operands.size() <= fusion.shapes.size(), "it updates more operands than it has results");

@@ -176,7 +176,8 @@ std::string print(const Instruction&, const MoveAttrs& attrs) { return "to = " +
 std::string print(const Instruction&, const FusionAttrs& attrs) {
   const Dims updated(attrs.updated_operands.begin(), attrs.updated_operands.end());
   return joined({updated.empty() ? "" : array("updated_operands", updated),
-                 attrs.scratch_bytes == 0 ? "" : integer("scratch_bytes", attrs.scratch_bytes)});
+                 attrs.scratch_bytes == 0 ? "" : integer("scratch_bytes", attrs.scratch_bytes),
+                 attrs.parts == 1 ? "" : integer("parts", attrs.parts)});
 }
 
 // The rest have none, or are printed in their pretty forms.

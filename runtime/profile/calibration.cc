@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, peak, timestamp_cost)
 
 namespace {
 
-constexpr int kCacheVersion = 1;  // Rises with the form of the entry, and with the method.
+constexpr int kCacheVersion = 2;  // Rises with the form of the entry, and with the method.
 constexpr int kTrials = 4;
 constexpr double kLongestTrialSeconds = 0.02;
 constexpr int64_t kFirstSide = 128, kLargestSide = 4096;

@@ -51,11 +51,7 @@ void Profiler::time_on_host(const Thunk& thunk, const std::function<void()>& act
 
 std::vector<int64_t> Profiler::read_tallies() {
   std::vector<int64_t> counts(plan_.tallied_slots.size());
-  if (counts.empty()) return counts;
-  const Outcome unread =
-      outcome_of([&] { context_.transfers.read(tallies_, reinterpret_cast<uint8_t*>(counts.data())); });
-  context_.stream.wait_for_callbacks(context_.stream.flush());  // Also for a read that failed half way.
-  if (unread) throw *unread;
+  if (!counts.empty()) context_.transfers.read_now(tallies_, reinterpret_cast<uint8_t*>(counts.data()));
   return counts;
 }
 

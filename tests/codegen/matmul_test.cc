@@ -85,6 +85,17 @@ TEST(Matmul, GivesEveryUnitOfALargeDeviceWork) {
   }
 }
 
+TEST(Matmul, CountsTheTilesOfATallProductIn32Bits) {
+  for (int lanes : {4, 8, 16}) {
+    const DeviceInfo device{.family = KernelFamily::kCpu, .subgroup_size = lanes, .merges_uniform_loads = true};
+    const Launches plan = plan_matmul(device, DType::kF32, 1 << 23, 2, 16);
+    ASSERT_EQ(plan.launches.size(), 1);
+    ASSERT_EQ(plan.launches[0].kernel.name, "matmul_simd");
+    EXPECT_LE(defined(plan, "ROWS") / defined(plan, "TILE_ROWS") * defined(plan, "BLOCK_TILES"),
+              plan.launches[0].groups);
+  }
+}
+
 TEST(Matmul, SplitsASumThatTheDriverWouldCutShort) {
   DeviceInfo device{.family = KernelFamily::kCpu, .quirks = {.max_loop_steps = 1000}};
   const Launches plan = plan_matmul(device, DType::kF32, 512, 5001, 512);

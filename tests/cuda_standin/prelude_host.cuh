@@ -54,6 +54,15 @@ inline uint subgroup_shuffle_xor(uint word, uint mask) { return subgroup_shuffle
 #define store64(address, index, words) GLOBAL(uvec2, address, index) = (words)
 #define store128(address, index, words) GLOBAL(uvec4, address, index) = (words)
 
+// No other thread runs between a thread's barriers.
+#define atomic32(operation, type, address, index, x) operation(GLOBAL(type, address, index), type(x))
+#define atomicAdd(place, x) place += x
+#define atomicMin(place, x) place = min(place, x)
+#define atomicMax(place, x) place = max(place, x)
+#define atomicAnd(place, x) place &= x
+#define atomicOr(place, x) place |= x
+#define atomicXor(place, x) place ^= x
+
 // A barrier orders all of a group's accesses.
 #define group_memory_barrier group_barrier
 #define load32_coherent load32

@@ -14,7 +14,7 @@ struct Scatter {
 };
 
 struct Lowered {
-  bool sorts, scans;
+  bool sorts, joins_chunks;
   Keys keys;
   int64_t rows;
   bool operator==(const Lowered&) const = default;
@@ -40,7 +40,7 @@ Lowered lowered(const Scatter& scatter) {
   verify(module);
   const std::string ops = ops_of(*module.entry);
   const Instruction& rows = result_of(module);
-  return {ops.find("sort") != std::string::npos, ops.find("scan") != std::string::npos,
+  return {ops.find("sort") != std::string::npos, ops.find("reduce") != std::string::npos,
           rows.as<ScatterRowsAttrs>().keys, rows.operands[1].shape().elements()};
 }
 
@@ -57,7 +57,7 @@ TEST(LowerScatter, SortsManyRowsOnAGpuOnly) {
 }
 
 TEST(LowerScatter, WalksLongRunsOnlyWhereTheOrderMatters) {
-  EXPECT_EQ(lowered({.rows = 9000}), (Lowered{true, true, Keys::kUnique, 9000}));
+  EXPECT_EQ(lowered({.rows = 9000}), (Lowered{true, true, Keys::kSorted, 141}));
   EXPECT_EQ(lowered({.rows = 9000, .result = "%new"}), (Lowered{true, false, Keys::kUnique, 9000}));
   EXPECT_EQ(lowered({.rows = 9000, .result = "%difference"}), (Lowered{true, false, Keys::kSorted, 9000}));
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 CAPABILITY, EXECUTION_MODE, CONSTANT, VARIABLE, EXECUTION_MODE_ID = 17, 16, 43, 59, 331
 BOOL, INT, FLOAT, VECTOR, ARRAY, STRUCT, POINTER = 20, 21, 22, 23, 28, 30, 32
 LOCAL_SIZE, LOCAL_SIZE_ID, WORKGROUP = 17, 38, 4
-FEATURES = {10: "f64", 11: "int64", 4433: "storage16", 4448: "storage8", 6022: "matrices"}
+FEATURES = {10: "f64", 11: "int64", 4433: "storage16", 4448: "storage8", 5439: "tensors", 6022: "matrices"}
 
 
 class Needs(NamedTuple):

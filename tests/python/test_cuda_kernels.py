@@ -16,7 +16,7 @@ from jax import lax
 
 import cubins
 import gpt2_model as gpt2
-from program_files import array, corpus_programs, save, tuned_programs
+from program_files import array, corpus_programs, matmul, save, tuned_programs
 from pumice._abi import PumiceError
 from support import NO_DRIVER, ROOT
 
@@ -103,6 +103,15 @@ def test_gpt2s_training_step_compiles_to_cubins(pool, training_step, tmp_path):
     assert {file.name: size for file in files if (size := cubins.local_bytes(file.read_bytes()))} == {}
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_variants_of_the_tile_search_keep_everything_in_registers(pool, tmp_path, monkeypatch, dtype):
+    monkeypatch.setenv("PUMICE_TEST_VARIANTS", "1")
+    program = save(tmp_path / "product.mlir", *matmul(640, 512, 640, dtype, precision="highest"))
+    command_line("compile", program, "--target", "sm_90", "-o", tmp_path)
+    sizes = [cubins.local_bytes(file.read_bytes()) for file in tmp_path.glob("variant-*.cubin")]
+    assert sizes == [0, 0, 0]
+
+
 def test_tuned_kernels_keep_everything_in_registers(pool, tmp_path):
     local_bytes = compile_all(pool, tuned_programs(tmp_path))
     assert {kernel: size for kernel, size in local_bytes.items() if size} == {}
@@ -110,6 +119,13 @@ def test_tuned_kernels_keep_everything_in_registers(pool, tmp_path):
 
 def test_a_scan_of_structs_compiles(pool, tmp_path):
     compile_all(pool, [save(tmp_path / "scan.mlir", lambda x: lax.cumprod(x, 1), array(70, 70, dtype=jnp.complex64))])
+
+
+def test_atomics_compile(pool, tmp_path):
+    def scatters(x, i):
+        return [method(1) for y in (x, x.astype(jnp.uint32)) for method in (y.at[i].add, y.at[i].min, y.at[i].max)]
+
+    compile_all(pool, [save(tmp_path / "atomics.mlir", scatters, *(array(n, dtype=jnp.int32) for n in (50, 9000)))])
 
 
 def all_linear_algebra(a):
@@ -170,7 +186,7 @@ def test_offsets_of_either_width_and_f64_maths(pool, tmp_path, columns):
     def program(x, i, real):
         flat = x.ravel()
         moved = x.T + 1, jnp.take(x, i, 1), lax.dynamic_update_slice(x, x[:5] + 1, [i[0], i[1]])
-        # Unless structs are copied field by field, NVRTC 13 never ends on this argmax or the scatter's scan.
+        # Unless structs are copied field by field, NVRTC 13 never ends on this argmax.
         summed = (
             x.sum(),
             x.argmax(1),

@@ -91,7 +91,8 @@ def has_matrices(dtype):
 def test_tiles_in_every_layout(family, dumped, layout, m, k, n):
     check(f"{layout}->mn", m=m, k=k, n=n)
     kernel = chosen(dumped)
-    assert kernel.template == ("tiled" if family == "gpu" else "simd" if kernel.sizes.get("SIMD_LANES") else "direct")
+    on_lanes = {"simd", "dots"} if layout == "mk,nk" else {"simd"}
+    assert kernel.template in ({"tiled"} if family == "gpu" else on_lanes if kernel.sizes["SIMD_LANES"] else {"direct"})
 
 
 @pytest.mark.parametrize("layout", ["mk,kn", "km,nk"])
@@ -161,7 +162,7 @@ def test_a_large_product_goes_to_the_library(spec, dtype, result):
 def test_few_rows_or_columns(family, dumped, spec, m, k, n):
     check(spec, m=m, k=k, n=n)
     kernel = chosen(dumped)
-    assert kernel.template in ("direct", "simd")
+    assert kernel.template in ("direct", "simd", "dots")
     assert (kernel.sizes["ROWS"], kernel.sizes["COLUMNS"]) in [(m, n)] + [(n, m)] * (family == "cpu")
     if family == "gpu":
         assert kernel.sizes["TEAM_SIZE"] > 1

@@ -1,4 +1,4 @@
-"""Rules that make fewer kernels or less memory of one program: row kernels, blocks of rows and tiled transposes."""
+"""Rules that make fewer kernels or less memory of one program: row kernels, blocks of rows, batches and so on."""
 
 from functools import partial
 
@@ -118,3 +118,97 @@ def test_a_wide_product_that_is_used_again_and_again_is_computed_once():
 def test_transposes_in_tiles(shape, order, dtype):
     x = (floats(*shape) * 20).astype(dtype)
     assert_matches_cpu(lambda x, y: jnp.maximum(x.transpose(order), y), x, x.transpose(order)[::-1])
+
+
+def adam(state, gradients, rate):
+    def update(weights, mean, square, gradient):
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
+        return weights - rate * mean / (jnp.sqrt(square) + 1e-8), mean, square
+
+    return [update(*leaves, gradient) for leaves, gradient in zip(state, gradients, strict=True)]
+
+
+def test_an_optimisers_small_updates_are_one_launch_in_place(family):
+    shapes = [(2 + 7 * k,) if k % 3 else (k + 2, 5) for k in range(100)]
+    state = [tuple(abs(floats(*shape, seed=seed)) for seed in range(3)) for shape in shapes]
+    args = state, [floats(*shape, seed=3) for shape in shapes], np.float32(0.1)
+    assert launches(adam, *args) == 1
+    step = jax.jit(adam, donate_argnums=0)
+    assert step.lower(*args).compile().memory_analysis().temp_size_in_bytes == 0
+    assert_trees_match(step(*jax.device_put(args)), run_on(jax.devices("cpu")[0], adam, *args), rtol=1e-6, atol=1e-6)
+
+
+def test_updates_of_one_launch_do_not_overwrite_what_another_reads(family):
+    def mix(arrays):
+        flipped = [x + y[::-1] for x, y in zip(arrays, arrays[1:] + arrays[:1], strict=True)]
+        return flipped, [x * y for x, y in zip(arrays, flipped[2:] + flipped[:2], strict=True)]
+
+    arrays = [np.arange(k, k + 500, dtype=np.int32) for k in range(8)]
+    assert_trees_match(jax.jit(mix, donate_argnums=0)(jax.device_put(arrays)), mix(arrays))
+
+
+@pytest.mark.parametrize("steps", [4, 7])
+def test_a_stencil_takes_its_rounds_in_pairs_with_no_copy(family, steps):
+    def smooth(grid):
+        def step(u, weight):
+            u = jnp.roll(u, 1, 0) - jnp.pad(u, ((0, 0), (0, 1)))[:, 1:] * weight
+            return u, u[0, 0]
+
+        return jax.lax.scan(step, grid, jnp.arange(steps))
+
+    grid = np.random.default_rng(0).integers(100, size=(300, 256), dtype=np.int32)
+    assert_matches_cpu(smooth, grid)
+    profile = pumice.profile(jax.jit(smooth), grid)
+    assert sum(s.launches for s in profile.slots if s.category == "computation") <= 1
+
+
+def test_a_stencil_that_sets_its_interior_stores_one_array(family):
+    def relax(u):
+        return u.at[1:-1, 1:-1].set(0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]))
+
+    grid = floats(301, 203)
+    in_place = jax.jit(relax, donate_argnums=0)
+    assert in_place.lower(grid).compile().memory_analysis().temp_size_in_bytes <= grid.nbytes
+    assert_trees_match(in_place(jnp.array(grid)), run_on(jax.devices("cpu")[0], relax, grid), atol=1e-6)
+
+
+def test_the_gradient_of_a_pair_energy_stores_one_number_for_each_pair_on_a_gpu(monkeypatch):
+    def energy(places):
+        apart = places[:, None] - places
+        squares = jnp.square(apart - 10 * jnp.round(apart / 10)).sum(-1) + 0.5
+        return (squares**-6 - squares**-3).sum()
+
+    monkeypatch.setenv("PUMICE_KERNELS", "gpu")
+    assert temp_bytes(jax.grad(energy), (600, 3)) < 1.1 * 4 * 600**2
+    assert_matches_cpu(jax.grad(energy), 4 * floats(600, 3), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("term", [lambda y, w: y, lambda y, w: y + w[0], lambda y, w: y * w[0, 0] / 4])
+def test_a_long_sum_of_products_grows_in_their_epilogues(family, term):
+    def total(x, weights):
+        return sum(term(x @ each, each) for each in weights)
+
+    x, weights = floats(48, 48), [floats(48, 48, seed=k) for k in range(60)]
+    assert_matches_cpu(total, x, weights, atol=2e-4)
+    assert launches(total, x, weights) == len(weights)
+    assert jax.jit(total).lower(x, weights).compile().memory_analysis().temp_size_in_bytes <= 6 * x.nbytes
+
+
+@pytest.mark.parametrize("term", [lambda x: x, lambda x: x * x, jnp.ravel, jnp.transpose])
+def test_a_sum_of_very_many_arrays_is_cut_into_kernels_that_compile_soon(family, term):
+    def total(arrays):
+        return sum([term(each) for each in arrays])
+
+    arrays = [floats(40, 50, seed=k) for k in range(200)]
+    assert_matches_cpu(total, arrays, atol=1e-4)
+    assert 4 <= launches(total, arrays) <= 8
+
+
+def test_pairs_of_bodies_take_no_memory_on_a_gpu(monkeypatch):
+    def forces(places):
+        offsets = places[None] - places[:, None]
+        return (offsets * jax.lax.rsqrt(jnp.square(offsets).sum(-1, keepdims=True) + 1)).sum(1)
+
+    monkeypatch.setenv("PUMICE_KERNELS", "gpu")
+    assert temp_bytes(forces, (600, 3)) < 600 * 600
+    assert_matches_cpu(forces, floats(600, 3), atol=1e-3)

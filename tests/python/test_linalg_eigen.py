@@ -59,12 +59,12 @@ def test_eigh_of_hard_matrices(shape, dtype):
     check_eigh(hard_matrices(*shape, dtype))
 
 
-def check_svd(a, full):
+def check_svd(a, full, want=None):
     u, values, vh = run(functools.partial(linalg.svd, full_matrices=full), a)
     k = min(a.shape[-2:])
     assert np.all(values[..., 1:] <= values[..., :-1])
     assert not np.signbit(values).any()
-    assert_values(values, np.linalg.svd(wide(a), compute_uv=False), a)
+    assert_values(values, np.linalg.svd(wide(a), compute_uv=False) if want is None else want, a)
     assert_product([u[..., :k] * values[..., None, :], vh[..., :k, :]], a, allowance(a))
     assert_orthonormal(u, allowance(a))
     assert_orthonormal(adjoint(vh), allowance(a))
@@ -83,7 +83,9 @@ def test_svd(shape, dtype, family):
 
 @pytest.mark.parametrize(("shape", "dtype"), cases([(6,), (41,), (67,), (150,)], [((6,), f32)]))
 def test_svd_of_hard_matrices(shape, dtype):
-    check_svd(hard_matrices(*shape, dtype), full=False)
+    """LAPACK's SVD can miss the zeros of a matrix of ones by more than the allowance, so its eigenvalues stand in."""
+    a = hard_matrices(*shape, dtype)
+    check_svd(a, full=False, want=-np.sort(-abs(np.linalg.eigvalsh(wide(a)))))
 
 
 @LONG

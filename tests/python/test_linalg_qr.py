@@ -72,6 +72,7 @@ def test_packed_forms_are_lapacks(name, shape, dtype):
 @pytest.mark.parametrize("dtype", [f64, c128])
 def test_large_packed_forms_are_lapacks(name, dtype, family):
     a = random((260, 260), dtype)
+    a[-1, -1] = a[-1, -1].real  # LAPACK's blocked tridiagonal form copies this element without making it real.
     assert_trees_match(run(PACKED[name], a), run_on_cpu(PACKED[name], a), 1e-8, 1e-8)
 
 

@@ -158,6 +158,129 @@ def test_a_condition_may_spend_a_whole_budget(tmp_path, monkeypatch):
     assert [compiled(rounds) for rounds in (exact - 1, exact, 2 * exact)] == [3, 3, 3]
 
 
+def between_sorts(step):
+    """No loop kernel takes a sort, so what `step` does to the first row is a stretch."""
+
+    def loop(x):
+        def round_(i, state):
+            x, row, total = state
+            row, total = step(i, jnp.sort(x)[0] + row, total)
+            return (x * 3 + row[::-1] + total) % 17, row % 13, total % 11
+
+        return lax.fori_loop(0, 6, round_, (x, x[1], 0))
+
+    return loop
+
+
+STRETCHES = {
+    "scalars": lambda i, row, total: (row * (row @ row % 5) + row.max(), total + row.min() * i),
+    "moves": lambda i, row, total: (jnp.roll(row - row.sum(), 1) + row[::-1].at[i % 3].add(total), total + 1),
+    "types": lambda i, row, total: (row + (row.astype(jnp.int8) * row.any())[::-1].sum(), total ^ (row > 2).sum()),
+    "branches": lambda i, row, total: lax.switch(
+        row.sum() % 3,
+        [lambda r: (r, total), lambda r: (r.at[0].set(i), r.min()), lambda r: (r[::-1] - r.max(), total + 2)],
+        row,
+    ),
+}
+
+
+@pytest.mark.parametrize("size", [3, 64, 203])
+@pytest.mark.parametrize("name", STRETCHES)
+def test_the_small_steps_of_a_larger_loop_share_a_kernel(family, name, size):
+    loop, x = between_sorts(STRETCHES[name]), integers(4, size)
+    assert_matches_cpu(loop, x)
+    sorting = kernels_in_loops(lambda x: lax.fori_loop(0, 6, lambda _, x: jnp.sort(x), x), x)
+    assert kernels_in_loops(loop, x) <= sorting + 1
+
+
+def test_a_branch_may_write_where_its_selector_lay(family):
+    """The addends use up the loads that are made at the start, so the selector is loaded late."""
+
+    def loop(x, addends, zeros):
+        def step(i, total):
+            largest = jnp.max(zeros * (i + 1))
+            y = jnp.full(2, largest)
+            for first in range(0, len(addends), 10):
+                y = lax.optimization_barrier(sum(addends[first : first + 10], y))
+            y = y.sum()
+            z = lax.cond(largest > 0, lambda: x * 4 + y + 1000, lambda: x * 2 + y)
+            return total + (z[:, None] * jnp.arange(8)).sum()
+
+        return lax.fori_loop(0, 3, step, 0)
+
+    assert_matches_cpu(loop, integers(2048), [integers(2, seed=k) for k in range(70)], np.zeros(300_000, np.int32))
+
+
+def test_many_like_updates_in_a_loop_stay_one_launch(family):
+    def loop(arrays, keys):
+        def step(_, state):
+            keys = jnp.sort(state[1]) / 2
+            return [each / 2 + jnp.tanh(each) * keys[0] for each in state[0]], keys
+
+        return lax.fori_loop(0, 3, step, (arrays, keys))
+
+    few, many = ([floats(200, seed=k) for k in range(count)] for count in (16, 200))
+    assert_matches_cpu(loop, many, floats(7), atol=1e-6)
+    assert kernels_in_loops(loop, many, floats(7)) == kernels_in_loops(loop, few, floats(7))
+
+
+def test_a_long_stretch_is_cut(family):
+    def step(i, row, total):
+        for k in range(150):
+            row = (jnp.roll(row, 1) + row.sum() + k) % 19
+        return row, total
+
+    assert_matches_cpu(between_sorts(step), integers(2, 24))
+
+
+def test_a_profile_counts_the_branches_of_a_stretch(tmp_path):
+    def loop(x):
+        return lax.fori_loop(0, 10, lambda i, x: lax.cond(i % 3 == 0, jnp.sin, jnp.cos, jnp.sort(x) @ x), x)
+
+    profile = pumice.profile(jax.jit(loop), floats(4, 4))
+    named = {slot.name.split(".")[0]: slot for slot in profile.slots}
+    profile.save(tmp_path / "profile.json")
+    executions = json.loads((tmp_path / "profile.json").read_text())["executions"]
+    assert [executions[named[name].index] for name in ("dot_general", "cosine", "sine")] == [10, 6, 4]
+    assert named["sine"].charged_to == named["dot_general"].index
+    assert named["dot_general"].launches == 1
+    assert profile.counters[named["dot_general"].index] > 0
+
+
+def in_a_scan(function):
+    return lambda *stacks: lax.scan(lambda _, matrices: (None, function(*matrices)), None, stacks)[1]
+
+
+def dominant(*shape):
+    return floats(*shape) + 2 * shape[-1] * np.eye(shape[-1], dtype=np.float32)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (3, 5, 2), (2, 3, 7), (12, 12)])
+def test_a_tiny_lu_is_part_of_its_loop(family, shape):
+    matrices = floats(5, *shape)
+    matrices[1, ..., 0] = 0
+    matrices[2, ..., 0] = 1  # A tie.
+    assert_is_one_right_kernel(in_a_scan(lax.linalg.lu), matrices, atol=2e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5, 5), (12, 12)])
+def test_a_tiny_cholesky_is_part_of_its_loop(family, shape):
+    matrices = np.where(np.tri(shape[-1], dtype=bool), dominant(4, *shape), np.nan)
+    matrices[1].flat[-1] = -1
+    matrices[2].flat[0] = 0
+    assert_is_one_right_kernel(in_a_scan(lambda a: lax.linalg.cholesky(a, symmetrize_input=False)), matrices, atol=2e-6)
+
+
+@pytest.mark.parametrize("options", range(16))
+def test_a_tiny_solve_is_part_of_its_loop(options):
+    names = ("left_side", "lower", "transpose_a", "unit_diagonal")
+    flags = {name: bool(options >> bit & 1) for bit, name in enumerate(names)}
+    is_read = np.tri(5, k=-flags["unit_diagonal"], dtype=bool)
+    a = np.where(is_read if flags["lower"] else is_read.T, dominant(3, 2, 5, 5) / 8, np.nan)
+    b = floats(3, 2, *((5, 3) if flags["left_side"] else (3, 5)))
+    assert_is_one_right_kernel(in_a_scan(lambda a, b: lax.linalg.triangular_solve(a, b, **flags)), a, b, atol=2e-6)
+
+
 def test_large_loops_keep_their_launches():
     assert kernels_in_loops(lambda x: lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x @ x), x), floats(256, 256)) > 1
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from support import assert_matches_cpu, run_on
+from support import assert_matches_cpu, run_on, run_text
 
 pytestmark = pytest.mark.usefixtures("family")
 
@@ -13,13 +13,15 @@ def integers(low, high, shape, dtype=np.int32):
     return np.random.default_rng([high, *np.atleast_1d(shape)]).integers(low, high, shape).astype(dtype)
 
 
-@pytest.mark.parametrize("rows", [1, 9, 200, 1500])  # A GPU walks, sorts, and sorts and scans.
-@pytest.mark.parametrize("method", ["add", "set"])
-def test_repeated_and_dropped_rows(rows, method):
+@pytest.mark.parametrize("rows", [1, 9, 200, 1500])  # A GPU walks, sorts, and also joins chunks.
+@pytest.mark.parametrize(("method", "dtype"), [("add", np.int32), ("add", np.float32), ("set", np.int32)])
+def test_repeated_and_dropped_rows(rows, method, dtype):
     def update(x, indices, updates):
         return getattr(x.at[indices], method)(updates, mode="drop")
 
-    assert_matches_cpu(update, integers(0, 9, (20, 3)), integers(-25, 25, rows), integers(-99, 99, (rows, 3)))
+    assert_matches_cpu(
+        update, integers(0, 9, (20, 3), dtype), integers(-25, 25, rows), integers(-99, 99, (rows, 3), dtype)
+    )
 
 
 def test_floats_are_added_in_order():
@@ -28,10 +30,11 @@ def test_floats_are_added_in_order():
     assert_matches_cpu(lambda i, u: jnp.zeros((10, 40)).at[i].add(u), indices, updates)
 
 
-def test_histogram_with_a_long_run():
+@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+def test_histogram_with_a_long_run(dtype):
     """The run is longer than the steps that Debian's lavapipe allows a thread."""
     values = np.concatenate([integers(0, 50, 10_000), np.full(70_000, 7, np.int32)])
-    counts = run_on(jax.devices()[0], lambda v: jnp.bincount(v, length=50), values)
+    counts = run_on(jax.devices()[0], lambda v: jnp.bincount(v, jnp.ones(v.shape, dtype), length=50), values)
     np.testing.assert_array_equal(counts, np.bincount(values))
 
 
@@ -42,6 +45,64 @@ def test_long_run_with_a_combiner_that_is_not_associative():
         return x.at[i].apply(lambda v: v * 3 + 1, indices_are_sorted=True)
 
     assert_matches_cpu(apply, np.arange(4, dtype=np.uint32), indices)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(20_001, 1), (4096, 5), (1031, 48)])
+@pytest.mark.parametrize(("method", "dtype"), [("add", np.float32), ("min", np.float32), ("multiply", np.int32)])
+def test_runs_of_every_length(rows, width, method, dtype):
+    """Some fill many chunks, some start or end with one, and some are dropped."""
+    lengths = np.resize([1, 63, 64, 128, 2, 700, 65, 5000, 3], 99)
+    indices = np.random.default_rng(0).permutation(np.repeat(np.arange(99), lengths)[:rows]).astype(np.int32)
+
+    def update(x, indices, updates):
+        return getattr(x.at[indices], method)(updates, mode="drop")
+
+    updates = (integers(-99, 99, (rows, width)) | 1).astype(dtype)
+    assert_matches_cpu(update, integers(1, 9, (7, width), dtype), indices, updates)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_integers_meet_by_atomics_with_no_sort(dtype, is_sorted):
+    def update(x, indices, updates):
+        at = x.at[indices]
+        return [method(updates, mode="drop", indices_are_sorted=is_sorted) for method in (at.add, at.min, at.max)]
+
+    indices, updates = integers(0, 310, 20_001), integers(-(2**31), 2**31, (20_001, 3)).astype(dtype)
+    arguments = updates[:300], np.sort(indices) if is_sorted else indices, updates
+    assert_matches_cpu(update, *arguments)
+    assert jax.jit(update).lower(*arguments).compile().memory_analysis().temp_size_in_bytes <= 2 * indices.nbytes
+
+
+@pytest.mark.parametrize("name", ["and", "or", "xor"])
+def test_bitwise_combiners(name):
+    x, indices, updates = (integers(0, high, count) for high, count in ((2**31, 900), (900, 2000), (2**31, 2000)))
+    text = jax.jit(lambda x, i, u: x.at[i].max(u, wrap_negative_indices=False)).lower(x, indices, updates).as_text()
+    (got,) = run_text(jax.devices()[0], text.replace("stablehlo.maximum", f"stablehlo.{name}"), x, indices, updates)
+    getattr(np, f"bitwise_{name}").at(x, indices, updates)
+    np.testing.assert_array_equal(got, x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, jnp.bfloat16])
+@pytest.mark.parametrize("flags", [{}, {"unique_indices": True}, {"indices_are_sorted": True}])
+@pytest.mark.parametrize("columns", [slice(None), slice(3, 35)])
+def test_windows_that_fill_registers(dtype, flags, columns):
+    indices = np.arange(1, 80, 2, dtype=np.int32) if "unique_indices" in flags else np.sort(integers(0, 80, 40))
+    x = integers(0, 9, (70, 2, 48), dtype)
+    updates = integers(0, 9, (40, *x[0, :, columns].shape), dtype)
+    assert_matches_cpu(lambda x, i, u: x.at[i, :, columns].add(u, mode="drop", **flags), x, indices, updates)
+
+
+def test_a_scatter_into_zeros_that_is_added_takes_no_array():
+    def tied(dense, tokens, rows):
+        return jnp.zeros_like(dense).at[tokens].add(rows) + dense
+
+    args = -integers(0, 3, (600, 128), np.float32), integers(0, 600, 50), integers(-9, 9, (50, 128), np.float32)
+    got, want = (run_on(device, tied, *args) for device in (jax.devices()[0], jax.devices("cpu")[0]))
+    np.testing.assert_array_equal(got, want)
+    assert not np.signbit(got[got == 0]).any()
+    compiled = jax.jit(tied, donate_argnums=0).lower(*args).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < args[0].nbytes / 4
 
 
 def test_sorted_segments():

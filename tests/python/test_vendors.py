@@ -11,7 +11,7 @@ import pytest
 
 import spirv
 from conftest import NEW_VULKAN
-from program_files import corpus_programs, tuned_programs
+from program_files import corpus_programs, matmul, save, tuned_programs
 from pumice import _extension
 from pumice._abi import PumiceError
 from spirv import Needs
@@ -23,6 +23,7 @@ LIMITS = {
     "amd": Needs({"int64", "f64", "matrices", *NARROW}, 1024, 64 << 10),
     "intel": Needs(NARROW, 1024, 32 << 10),
     "moltenvk": Needs(NARROW, 1024, 32 << 10),
+    "nvidia": Needs({"int64", "f64", "matrices", "tensors", *NARROW}, 1024, 48 << 10),
     "raspberry-pi": Needs(set(), 256, 16 << 10),
 }
 NO_F64 = re.compile(r"f64.*64-bit floats|64-bit floats.*f64")
@@ -44,8 +45,9 @@ def check_kernels(programs, target, folder):
         }
     validator = shutil.which("spirv-val", path=os.pathsep.join([str(NEW_VULKAN / "bin"), os.environ["PATH"]]))
     for binary, file in binaries.items():
-        subprocess.run([validator, "--target-env", "vulkan1.2", file], check=True)
         needs = spirv.needs_of(binary)
+        version = "vulkan1.3" if "tensors" in needs.features else "vulkan1.2"
+        subprocess.run([validator, "--target-env", version, file], check=True)
         assert needs.features <= limits.features, file
         assert needs.group_size <= limits.group_size, file
         assert needs.shared_bytes <= limits.shared_bytes, file
@@ -66,6 +68,14 @@ def corpus(tmp_path_factory):
 @pytest.mark.parametrize("target", LIMITS)
 def test_the_tuned_kernels_are_valid_and_within_the_limits(target, tuned, tmp_path):
     assert check_kernels(tuned, target, tmp_path) > 4096
+
+
+@pytest.mark.parametrize("layout", ["mk,kn", "km,nk"])
+def test_a_large_f16_product_has_matrices_of_a_whole_group_on_nvidia(layout, tmp_path):
+    program = save(tmp_path / "product.mlir", *matmul(2048, 1024, 2048, "float16", layout))
+    check_kernels([program], "nvidia", tmp_path)
+    (binary,) = tmp_path.rglob("*matmul_group.spv")
+    assert "tensors" in spirv.needs_of(binary.read_bytes()).features
 
 
 @pytest.mark.parametrize("count", [40, pytest.param(None, marks=pytest.mark.long, id="all")])

@@ -67,7 +67,7 @@ TEST_P(ExecutorTest, T2AKernelThatDoesNotCompileIsNamed) {
 }
 
 TEST_P(ExecutorTest, NoCallWaitsForTheDevice) {
-  spy->may_submit = Event();
+  spy->may_end = Event();
   auto executable = std::make_unique<Executable>(device(), increment(1));
   Execution execution = call(*executable, {upload({41}).get()});
   uint32_t word = 0;
@@ -75,9 +75,38 @@ TEST_P(ExecutorTest, NoCallWaitsForTheDevice) {
   execution.results.clear();
   executable.reset();
   EXPECT_FALSE(execution.done.is_ready());
-  spy->may_submit.fire();
+  spy->may_end.fire();
   EXPECT_FALSE(downloaded.wait());
   EXPECT_EQ(word, 42);
+}
+
+TEST_P(ExecutorTest, ABriefCallWakesNoThreadWhileTheDeviceIsIdle) {
+  const Executable executable(device(), increment(1));
+  auto state = upload({0});
+  int in_caller = 0;
+  for (uint32_t calls = 1; calls <= 200; ++calls) {
+    state = std::move(call(executable, {state.get()}).results[0]);
+    in_caller += spy->was_last_submitted_here();
+    ASSERT_EQ(download(*state), Words{calls});
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  EXPECT_GT(in_caller, 1);
+}
+
+TEST_P(ExecutorTest, BriefCallsOfSeveralThreadsKeepTheirOrders) {
+  const Executable executable(device(), increment(1));
+  std::vector<std::jthread> callers;
+  for (uint32_t first = 0; first < 4000; first += 1000) {
+    callers.emplace_back([&, first] {
+      auto state = upload({first});
+      for (uint32_t calls = 1; calls <= 100; ++calls) {
+        state = std::move(call(executable, {state.get()}).results[0]);
+        if (calls % 3 != 0) continue;
+        EXPECT_EQ(download(*state), Words{first + calls});
+        std::this_thread::sleep_for(std::chrono::microseconds(500));
+      }
+    });
+  }
 }
 
 TEST_P(ExecutorTest, ALoopThatNeverWaitsDoesNotPileUpMemory) {
@@ -145,8 +174,9 @@ TEST_P(ExecutorTest, ExhaustedMemoryFailsDependentResultsAndTheNextCallWorks) {
 
 TEST_P(ExecutorTest, ALostDeviceFailsEveryLaterEvent) {
   spy->is_lost = true;
-  EXPECT_TRUE(is_error(upload({1})->ready().wait(), Code::kUnavailable, "lost"));
+  EXPECT_TRUE(is_error(outcome_of([&] { run(increment(1), {1}); }), Code::kUnavailable, "lost"));
   spy->is_lost = false;
+  EXPECT_TRUE(is_error(upload({1})->ready().wait(), Code::kUnavailable, "lost"));
   EXPECT_TRUE(is_error(outcome_of([&] { run(increment(1), {1}); }), Code::kUnavailable, "lost"));
 }
 

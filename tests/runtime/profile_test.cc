@@ -283,7 +283,8 @@ TEST_F(SteadyProfile, RatesAreMeasuredOnceForADriverAndAgainWhereTheirFileIsDama
     const int before = spy->timed_commands;
     const PeakRates peak = ProfiledDevice(device(), {.driver = driver}).calibration().peak;
     EXPECT_DOUBLE_EQ(peak.bytes, 2 * 128 * 128 * 4 / 0.1);
-    EXPECT_DOUBLE_EQ(peak.matmul_flops[1], 2 * 128 * 128 * 128 / 0.1);
+    EXPECT_DOUBLE_EQ(peak.matmul_flops[std::ranges::find(kMatmulTypes, DType::kF32) - kMatmulTypes.begin()],
+                     2 * 128 * 128 * 128 / 0.1);
     return spy->timed_commands > before;
   };
   EXPECT_TRUE(measures("old"));

@@ -14,9 +14,9 @@ class SpyExecutor : public Executor {
   explicit SpyExecutor(std::shared_ptr<Executor> real) : claimed_limits(real->limits()), real_(std::move(real)) {}
 
   ExecutorLimits claimed_limits;
-  Event may_submit = Event::fired();
+  Event may_end = Event::fired();
   std::atomic<bool> is_lost = false;
-  mutable std::atomic<int> compiles = 0;
+  mutable std::atomic<int> compiles = 0, compiler_starts = 0;
   std::atomic<int> loads = 0, device_blocks = 0, recorded_commands = 0, submissions = 0, device_thread_waits = 0;
   std::atomic<int> timed_commands = 0, duration_reads = 0;
 
@@ -27,12 +27,17 @@ class SpyExecutor : public Executor {
     ++compiles;
     return real_->compile(source);
   }
+  void start_compiler() const override {
+    ++compiler_starts;
+    real_->start_compiler();
+  }
   std::unique_ptr<LoadedKernel> load(const Kernel& kernel, const std::string& binary) override {
     ++loads;
     return real_->load(kernel, binary);
   }
   void wait(Ticket ticket) override {
     device_thread_waits += std::this_thread::get_id() == device_thread_;
+    may_end.wait();
     real_->wait(ticket);
     if (is_lost) fail(Code::kUnavailable, "the device was lost");
   }
@@ -64,11 +69,12 @@ class SpyExecutor : public Executor {
   }
   void submit(Ticket ticket) override {
     device_thread_ = std::this_thread::get_id();
-    may_submit.wait();
     ++submissions;
     real_->submit(ticket);
     submitted_replays_ = replays_;
   }
+
+  bool was_last_submitted_here() const { return device_thread_.load() == std::this_thread::get_id(); }
 
   // A loop that stays on the device is one replay.
   void wait_until_looping() const {
