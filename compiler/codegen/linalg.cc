@@ -20,6 +20,7 @@ constexpr int64_t kMostTurnsInLaunch = 1 << 17;
 constexpr int64_t kMostTurnsInSharedMemory = 1 << 22;
 constexpr int64_t kTurnsBetweenLoops = 32;  // In one step: for loops that end at once, and for votes.
 constexpr int64_t kElementsPerThread = 16;
+constexpr int64_t kRunLength = 8;
 constexpr int64_t kLargestGpuTeam = 512;
 constexpr int64_t kLeastSpread = 1 << 16;  // The elements whose pass outlasts a launch.
 
@@ -50,6 +51,7 @@ class Planner {
         crew_(choose_crew()) {}
 
   Launches emit() {
+    const int simd_lanes = kernel_.use_simd(recipe_.loads_by_lanes && crew_.team > 1 && chunks(crew_) == 1);
     define_numbers();
     define_sizes();
     std::string accessors = port_accessors();
@@ -64,17 +66,18 @@ class Planner {
     const int64_t turns = recipe_.steps * step_turns(crew_) + 2 * end_turns(crew_);
     const bool has_room = fits_shared && device_.quirks.max_loop_steps == 0;
     const bool one_launch = crew_.parts == 1 && turns <= (has_room ? kMostTurnsInSharedMemory : turn_limit_);
-    const bool in_shared = one_launch && fits_shared;
+    const bool in_shared = one_launch && fits_shared && simd_lanes == 0;  // A register loads from buffers.
     kernel_.define("ONE_LAUNCH", one_launch);
     kernel_.define("IN_SHARED", in_shared);
     Launches emitted;
     if (!in_shared) {
-      const BufferRef scratch = emitted.add_scratch(matrices_ * cells * byte_width(real_));
+      const int64_t overrun = simd_lanes * (recipe_.columns | 1) * byte_width(sizes_.scalar);
+      const BufferRef scratch = emitted.add_scratch(matrices_ * cells * byte_width(real_) + overrun);
       kernel_.define("SCRATCH", kernel_.address(scratch, Access::kReadWrite));
     }
 
     const std::string own = fmt::format("linalg/{}", info_.name);
-    std::vector<std::string_view> templates = {"linalg/scalar", "linalg/team"};
+    std::vector<std::string_view> templates = {"linalg/scalar", "linalg/team", "linalg/walks"};
     templates.insert(templates.end(), recipe_.shared_templates.begin(), recipe_.shared_templates.end());
     templates.insert(templates.end(), {own, "linalg/run"});
     Launch launch = kernel_.finish(templates, group_size, ceil_div(matrices_ * crew_.team, group_size), 0);
@@ -106,8 +109,14 @@ class Planner {
   int64_t lanes(const Crew& crew) const { return std::min<int64_t>(device_.subgroup_size, crew.team); }
   int solo_group_size() const { return std::max(device_.subgroup_size, on_cpu() ? 8 : 32); }
 
+  // The elements of a line that a thread takes in one turn. Short lines would waste most of a run.
+  int64_t run_length() const {
+    return device_.simd_lanes() > 0 && recipe_.rows > kRunLength * chunks(crew_) && crew_.team > 1 ? kRunLength : 1;
+  }
+
   // The threads that share a column. Partial sums are added by each of them, so there they are fewer.
   int64_t chunks(const Crew& crew) const {
+    if (recipe_.passes.matrix == 0) return 1;
     const auto most = recipe_.partial_sums > 0 ? static_cast<int64_t>(std::sqrt(recipe_.rows)) : recipe_.rows;
     return std::clamp<int64_t>(crew.threads() / recipe_.columns, 1, most);
   }
@@ -202,8 +211,10 @@ class Planner {
     define_count("ROWS", recipe_.rows);
     define_count("COLUMNS", recipe_.columns);
     define_count("TOP", recipe_.top);
+    define_count("PIVOTS", recipe_.pivots);
     define_count("STEPS", recipe_.steps);
     define_count("CHUNKS", chunks(crew_));
+    kernel_.define("RUN", run_length());
     kernel_.define("TEAM", crew_.team);
     kernel_.define("LANES", lanes(crew_));
     kernel_.define("SPREAD", crew_.parts > 1);
@@ -247,6 +258,7 @@ class Planner {
   int64_t append_work_accessors(std::string& text) const {
     std::vector<WorkArray> arrays = recipe_.arrays;
     if (recipe_.partial_sums > 0) arrays.push_back({"partial", Entry::kScalar, chunks(crew_), recipe_.partial_sums});
+    if (run_length() > 1) arrays.push_back({"spare"});
     int64_t cells = 0;
     for (const WorkArray& array : arrays) {
       const bool is_scalar = array.entry == Entry::kScalar, is_real = array.entry == Entry::kReal;
@@ -255,6 +267,7 @@ class Planner {
       const std::string at =
           fmt::format("{}u + (i * {}u{}) * {}u", cells, pitch, array.columns > 0 ? " + j" : "", width);
       text += fmt::format(
+          "\\\n  uint place_{2}({3}) {{ return {4}; }} "
           "\\\n  {0} get_{2}(Work w, {3}) {{ return fetch_{1}(w, {4}); }} "
           "\\\n  void set_{2}(Work w, {3}, {0} x) {{ keep_{1}(w, {4}, x); }} ",
           is_scalar ? "Scalar"

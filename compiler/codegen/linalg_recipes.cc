@@ -10,6 +10,7 @@ constexpr int64_t kMostJacobiSweeps = 40;
 // A row takes two or three sweeps of the QR iteration and a step to set it aside. A few may take a hundred.
 constexpr int64_t kFrancisStepsPerRow = 12, kSpareFrancisSteps = 300;
 constexpr int64_t kMostBalancingSweeps = 24;
+constexpr int64_t kPivotsInStep = 8;
 
 Recipe on_matrix(int64_t rows, int64_t columns, int64_t steps, std::string_view phases, Passes passes,
                  std::vector<WorkArray> arrays = {}) {
@@ -17,9 +18,20 @@ Recipe on_matrix(int64_t rows, int64_t columns, int64_t steps, std::string_view 
   return {{}, rows, columns, std::move(arrays), steps, passes, phases};
 }
 
+// The recipe comes with a step for each pivot, and with the passes over lines that one takes.
+Recipe with_elimination(Recipe recipe) {
+  recipe.shared_templates = {"linalg/elimination"};
+  recipe.loads_by_lanes = true;
+  recipe.pivots = recipe.steps > kPivotsInStep ? kPivotsInStep : 1;
+  recipe.steps = ceil_div(recipe.steps, recipe.pivots);
+  recipe.passes.line *= recipe.pivots;
+  return recipe;
+}
+
 // `lines` is the most that it reflects at once.
 Recipe with_reflectors(Recipe recipe, int64_t lines) {
   recipe.shared_templates = {"linalg/lines", "linalg/reflectors"};
+  recipe.loads_by_lanes = true;
   recipe.arrays.push_back({"v", kScalar, recipe.rows});
   recipe.arrays.push_back({"tau"});
   recipe.partial_sums = lines;
@@ -64,13 +76,14 @@ std::optional<Recipe> recipe_for(Routine routine, const Sizes& sizes) {
   const int64_t k = std::min(m, n);
   Recipe recipe;
   switch (routine) {
-    case Routine::kCholesky: return on_matrix(n, n, n - 1, "", {.line = 1});
-    case Routine::kTriangularSolve: return on_matrix(n, sizes['p'], n - 1, "", {}, {{"lower", kScalar, n, n}});
+    case Routine::kCholesky: return with_elimination(on_matrix(n, n, n, "", {.line = 2}));
+    case Routine::kTriangularSolve:
+      return with_elimination(on_matrix(n, sizes['p'], n, "", {.line = 1}, {{"lower", kScalar, n, n}}));
     case Routine::kTridiagonalSolve:
       recipe = on_matrix(n, 4, 2 * n, "", {.matrix = 0}, {{"largest", kReal}});
       recipe.is_serial = true;
       return recipe;
-    case Routine::kLu: return on_matrix(m, n, k, "tw", {.line = 3}, {{"order", kIndex, m}});
+    case Routine::kLu: return with_elimination(on_matrix(m, n, k, "tw", {.line = 5}, {{"order", kIndex, m}}));
     case Routine::kPivotsToPermutation: return Recipe{{}, m, 1, {{"order", kIndex, m}}, n, {.matrix = 0, .line = 1}};
     case Routine::kQr: return with_reflectors(on_matrix(m, n, k, "tww", {.matrix = 2, .line = 3}), n);
     case Routine::kPivotedQr:

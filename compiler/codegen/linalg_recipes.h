@@ -30,9 +30,11 @@ struct Recipe {
   // all.
   std::string_view step_phases;
   std::string_view begin_phases = "w", finish_phases = "w";
-  int64_t partial_sums = 0;  // The columns of the array `partial`, which has a row for each chunk.
-  int64_t top = 0;           // For jacobi.kernel.
-  bool is_serial = false;    // It takes one thread.
+  int64_t partial_sums = 0;     // The columns of the array `partial`, which has a row for each chunk.
+  int64_t top = 0;              // For jacobi.kernel.
+  int64_t pivots = 1;           // In a step of elimination.kernel.
+  bool is_serial = false;       // It takes one thread.
+  bool loads_by_lanes = false;  // It calls get_in_row and get_in_column, of walks.kernel.
 };
 
 // Unset where the routine has no template.
