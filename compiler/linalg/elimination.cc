@@ -1,4 +1,5 @@
 // Cholesky, LU and solves. The large ones halve their matrices, which leaves all but the blocks to matrix products.
+// The halves are copied out, so that those of one size share their kernels.
 #include <bit>
 
 #include "compiler/linalg/algorithms.h"
@@ -7,12 +8,8 @@ namespace pumice::linalg {
 namespace {
 
 constexpr int64_t kColumnsPerSolve = 32;
-// From this order up, the halves are copied out. Halves of one size then share their kernels.
-constexpr int64_t kLeastCopied = 4 * kBlock;
 
 int64_t first_half(int64_t order) { return static_cast<int64_t>(std::bit_floor<uint64_t>(order - 1)); }
-
-Array detached(Array half) { return half.rows() >= kLeastCopied ? half.stored() : half; }
 
 // Columns are independent, so tiles of them join the batch.
 Array solve_block(Array lower, Array b, unsigned options) {
@@ -36,10 +33,10 @@ Array cholesky_by_halves(Array lower) {
   const int64_t n = lower.rows();
   if (n <= kBlock) return run_kernel(Routine::kCholesky, {lower})[0];
   const int64_t h = first_half(n);
-  const Array top = cholesky_by_halves(detached(lower.rows(0, h).columns(0, h)));
-  const Array above = solve_lower(top, detached(lower.rows(h, n).columns(0, h).adjoint()), false).stored();
+  const Array top = cholesky_by_halves(lower.rows(0, h).columns(0, h).stored());
+  const Array above = solve_lower(top, lower.rows(h, n).columns(0, h).adjoint().stored(), false).stored();
   const Array below = above.adjoint();
-  const Array rest = cholesky_by_halves(detached(lower.rows(h, n).columns(h, n) - matmul(below, above)));
+  const Array rest = cholesky_by_halves((lower.rows(h, n).columns(h, n) - matmul(below, above)).stored());
   return join(kRows, {top.padded(kColumns, 0, n - h), join(kColumns, {below, rest})}).stored();
 }
 
@@ -58,10 +55,9 @@ Array solve_lower(Array lower, Array b, bool unit_diagonal) {
   const int64_t n = lower.rows();
   if (n <= kBlock) return solve_block(lower, b, unit_diagonal ? kUnitDiagonal : 0u);
   const int64_t h = first_half(n);
-  const Array top =
-      solve_lower(detached(lower.rows(0, h).columns(0, h)), detached(b.rows(0, h)), unit_diagonal).stored();
-  const Array remainder = b.rows(h, n) - matmul(detached(lower.rows(h, n).columns(0, h)), top);
-  const Array bottom = solve_lower(detached(lower.rows(h, n).columns(h, n)), detached(remainder), unit_diagonal);
+  const Array top = solve_lower(lower.rows(0, h).columns(0, h).stored(), b.rows(0, h).stored(), unit_diagonal).stored();
+  const Array remainder = b.rows(h, n) - matmul(lower.rows(h, n).columns(0, h).stored(), top);
+  const Array bottom = solve_lower(lower.rows(h, n).columns(h, n).stored(), remainder.stored(), unit_diagonal);
   return join(kRows, {top, bottom});
 }
 
