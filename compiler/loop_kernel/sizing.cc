@@ -28,17 +28,25 @@ constexpr int kFewestSimdLanes = 8;
 // Doubles, since nested trip counts multiply.
 struct RoundSums {
   double cost = 0, launches = 0, loop_steps = 0, code_size = 0;
+  double cost_in_stretches = 0;  // With a launch for each step that suits no stretch, and one for the stretch it cuts.
 
   void add(const RoundSums& other, double times = 1) {
     cost += other.cost * times;
     launches += other.launches * times;
     loop_steps += other.loop_steps * times;
+    cost_in_stretches += other.cost_in_stretches * times;
     code_size += other.code_size;
   }
 };
 
 double launch_cost(const DeviceInfo& device) {
   return device.family == KernelFamily::kCpu ? kLaunchCostOnCpu : kLaunchCostOnGpu;
+}
+
+bool is_brief(const StepLayout& layout, const DeviceInfo& device) {
+  const bool waits_long =
+      device.family == KernelFamily::kGpu && layout.turns * std::max<int64_t>(layout.passes, 1) > kMostLoadsInRow;
+  return !waits_long && static_cast<double>(layout.cost) <= launch_cost(device);
 }
 
 // The other half of a driver's allowance is for moving arrays in and out.
@@ -83,6 +91,7 @@ RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int 
 // Of one round of a loop, or of a conditional at its dearest.
 RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
   RoundSums sums{.cost = 1, .launches = control.op == Op::kCase ? 1.0 : 0.0, .loop_steps = 1};
+  if (control.op == Op::kWhile) sums.cost_in_stretches = launch_cost(device);
   RoundSums dearest;
   for (const auto& region : control.regions) {
     RoundSums part;
@@ -90,7 +99,8 @@ RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int 
     sums.add(part, control.op == Op::kWhile ? 1 : 0);
     if (control.op == Op::kWhile) continue;
     sums.loop_steps += part.loop_steps;  // A driver may run the branches that no thread takes.
-    if (part.cost > dearest.cost) dearest = {part.cost, part.launches};
+    if (part.cost > dearest.cost)
+      dearest = {.cost = part.cost, .launches = part.launches, .cost_in_stretches = part.cost_in_stretches};
   }
   sums.add(dearest);
   return sums;
@@ -107,6 +117,7 @@ RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int 
   } else if (const auto step = sizing.steps.find(&instruction); step != sizing.steps.end()) {
     const StepLayout layout(step->second, group_size, device);
     sums = {real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)};
+    sums.cost_in_stretches = is_brief(layout, device) ? sums.cost : 2 * launch_cost(device);
   }
   return sums;
 }
@@ -141,13 +152,8 @@ bool suits_stretch(const Instruction& instruction, const DeviceInfo& device) {
     return false;
   }
   const int group_size = group_sizes(device).back();
-  const auto is_brief = [&](const auto& entry) {
-    const StepLayout layout(entry.second, group_size, device);
-    const bool waits_long =
-        device.family == KernelFamily::kGpu && layout.turns * std::max<int64_t>(layout.passes, 1) > kMostLoadsInRow;
-    return !waits_long && static_cast<double>(layout.cost) <= launch_cost(device);
-  };
-  return std::ranges::all_of(sizing.steps, is_brief) &&
+  const auto fits = [&](const auto& entry) { return is_brief(StepLayout(entry.second, group_size, device), device); };
+  return std::ranges::all_of(sizing.steps, fits) &&
          fits_in_stretch(sums_of(instruction, sizing, group_size, device), device);
 }
 
@@ -190,8 +196,8 @@ std::optional<LoopSizing> size_loop_kernel(const Instruction& loop, const Device
   for (auto& [each, charge] : sizing.charges) {
     const RoundSums round = region_sums(*each, sizing, sizing.group_size, device);
     const double share = std::max(round.cost / kBudget, share_of_loop_steps(round, device));
-    if (round.cost > std::max(round.launches, 1.0) * launch_cost(device) || share * kFewestRounds > 1)
-      return std::nullopt;
+    const double cost_apart = std::min(std::max(round.launches, 1.0) * launch_cost(device), round.cost_in_stretches);
+    if (round.cost > cost_apart || share * kFewestRounds > 1) return std::nullopt;
     charge = static_cast<int64_t>(std::ceil(share * kBudget));
   }
   // The last round may overdraw the budget, as may the rest of those that a launch resumes in.

@@ -96,8 +96,9 @@ void fill_simd_turns(const LoopStep& step, int lanes, StepLayout& layout) {
     layout.turns =
         step.tasks / layout.row * ceil_div(layout.row, layout.unrolled_turns * lanes) * layout.unrolled_turns;
     layout.unrolls_passes = layout.passes <= most_at_once(std::max<int64_t>(step.term_cost, 1) * layout.unrolled_turns);
-  } else if (layout.unrolled_turns == 1 && step.depth == 0 && step.tasks % lanes == 0) {
-    layout.unrolled_turns = dividing_power_of_two(layout.turns, most_at_once(step.task_cost));
+  } else if (layout.unrolled_turns == 1 && layout.unrolls_passes && step.tasks % lanes == 0) {
+    const int64_t cost = step.task_cost + layout.passes * step.term_cost;
+    layout.unrolled_turns = dividing_power_of_two(layout.turns, most_at_once(cost));
   } else if (layout.unrolled_turns == 1 && !layout.unrolls_passes) {
     layout.unrolled_turns = simd_sums(step, lanes);
   }
