@@ -91,7 +91,9 @@ RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int 
 // Of one round of a loop, or of a conditional at its dearest.
 RoundSums region_sums(const Instruction& control, const LoopSizing& sizing, int group_size, const DeviceInfo& device) {
   RoundSums sums{.cost = 1, .launches = control.op == Op::kCase ? 1.0 : 0.0, .loop_steps = 1};
-  if (control.op == Op::kWhile) sums.cost_in_stretches = launch_cost(device);
+  if (control.op == Op::kWhile) {  // A stretch, and a gate where the rounds are not counted.
+    sums.cost_in_stretches = (control.as<WhileAttrs>().trip_count ? 1 : 2) * launch_cost(device);
+  }
   RoundSums dearest;
   for (const auto& region : control.regions) {
     RoundSums part;
@@ -117,7 +119,8 @@ RoundSums sums_of(const Instruction& instruction, const LoopSizing& sizing, int 
   } else if (const auto step = sizing.steps.find(&instruction); step != sizing.steps.end()) {
     const StepLayout layout(step->second, group_size, device);
     sums = {real(layout.cost), 1, real(layout.loop_steps), real(layout.code_size)};
-    sums.cost_in_stretches = is_brief(layout, device) ? sums.cost : 2 * launch_cost(device);
+    const double cost_alone = sums.cost / (2 * device.compute_units);  // Its own kernel is tuned, and has every unit.
+    sums.cost_in_stretches = is_brief(layout, device) ? sums.cost : 2 * launch_cost(device) + cost_alone;
   }
   return sums;
 }

@@ -65,7 +65,9 @@ void lower(Module& module, const DeviceInfo& device) {
       return widen_sum(instruction, builder);
     });
     if (device.wants_optimisation) changed |= rewrite(computation, expand_short_reduce);
-    if (device.wants_optimisation && device.simd_lanes() > 0) changed |= rewrite(computation, expand_short_window);
+    if (!device.wants_optimisation || device.simd_lanes() == 0) return;
+    changed |= rewrite(computation, expand_short_window);
+    changed |= transpose_weights(computation, device.simd_lanes());
   });
   if (changed) clean_up(*module.entry, device.wants_optimisation);
 }

@@ -61,4 +61,8 @@ bool is_long_dot(const Instruction& dot, const DeviceInfo& device);
 // can join its kernel. Gradients of weights arrive so. Tells whether it changed anything.
 bool orient_dots(Computation& computation);
 
+// Transposes small matrices before the loops that multiply by them, where a SIMD register of so many lanes then finds
+// its weights side by side. Tells whether it changed anything.
+bool transpose_weights(Computation& computation, int lanes);
+
 }  // namespace pumice

@@ -101,10 +101,11 @@ std::vector<Kernel> recurrence_kernels(int batch, int size, int contracted) {
       fmt::format("tensor<{}x{}xf32>", batch, size), fmt::format("tensor<{0}x{0}xf32>", size), contracted));
 }
 
-TEST(Simd, RunsARecurrentLayerInOneKernelWhereItsLanesLoadNeighbours) {
+TEST(Simd, RunsARecurrentLayerInOneKernelWhicheverWayItsWeightsLie) {
   const auto has_product_apart = Contains(Field(&Kernel::name, StartsWith("matmul")));
   EXPECT_THAT(recurrence_kernels(32, 128, 0), Not(has_product_apart));
-  EXPECT_THAT(recurrence_kernels(32, 128, 1), has_product_apart);
+  EXPECT_THAT(recurrence_kernels(32, 128, 1), Not(has_product_apart));
+  EXPECT_THAT(recurrence_kernels(64, 128, 0), has_product_apart);
 }
 
 TEST(Simd, WritesARecurrentLayerOfAnySizeWithFewLoadsAndNoGather) {

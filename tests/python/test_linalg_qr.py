@@ -37,8 +37,19 @@ def check_qr(a, full=False):
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     cases(
-        [(1, 1), (2, 3, 7, 4), (3, 8), (1600, 3, 3), (2, 90, 70), (70, 150), (400, 390), (200000, 2), (3, 0)],
-        [((2, 3, 7, 4), c64), ((2, 90, 70), f32)],
+        [
+            (1, 1),
+            (2, 3, 7, 4),
+            (3, 8),
+            (1600, 3, 3),
+            (2, 21, 13),
+            (2, 90, 70),
+            (70, 150),
+            (400, 390),
+            (200000, 2),
+            (3, 0),
+        ],
+        [((2, 3, 7, 4), c64), ((2, 21, 13), c64), ((2, 90, 70), f32)],
     ),
 )
 def test_qr(shape, dtype, family):
@@ -60,7 +71,9 @@ PACKED = {
 
 
 @pytest.mark.parametrize("name", PACKED)
-@pytest.mark.parametrize(("shape", "dtype"), cases([(1, 1), (2, 2), (2, 6, 6), (40, 4, 4)], [((2, 6, 6), c64)]))
+@pytest.mark.parametrize(
+    ("shape", "dtype"), cases([(1, 1), (2, 2), (2, 6, 6), (40, 4, 4), (11, 11)], [((2, 6, 6), c64)])
+)
 def test_packed_forms_are_lapacks(name, shape, dtype):
     a = random(shape, dtype)
     tolerance = 200 * np.finfo(dtype).eps

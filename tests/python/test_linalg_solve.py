@@ -22,8 +22,8 @@ def positive_definite(shape, dtype):
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     cases(
-        [(1, 1), (2, 3, 5, 5), (1600, 3, 3), (64, 64), (2, 70, 70), (300, 300)],
-        [((2, 3, 5, 5), c64), ((2, 70, 70), f32)],
+        [(1, 1), (2, 3, 5, 5), (1600, 3, 3), (9, 9), (40, 17, 17), (2, 27, 27), (64, 64), (2, 70, 70), (300, 300)],
+        [((2, 3, 5, 5), c64), ((2, 27, 27), c64), ((2, 70, 70), f32)],
     ),
 )
 def test_cholesky(shape, dtype, family):
@@ -69,7 +69,10 @@ def test_triangular_solve_options(options):
     triangular_solve_case(5, 3, c64, *options)
 
 
-@pytest.mark.parametrize(("shape", "dtype"), cases([(1, 1), (64, 1), (70, 75), (3, 500), (300, 9)], [((70, 75), f32)]))
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    cases([(1, 1), (9, 5), (23, 13), (64, 1), (70, 75), (3, 500), (300, 9)], [((23, 13), f64), ((70, 75), f32)]),
+)
 def test_triangular_solve_sizes(shape, dtype, family):
     triangular_solve_case(*shape, dtype, True, False, False, False, False)
 
@@ -81,11 +84,16 @@ def test_narrow_floats_pass_through_f32(dtype):
     assert_trees_match(run(solve, a, b), run(solve, a.astype(f32), b.astype(f32)).astype(dtype))
 
 
+# These end inside a step of eight pivots, or right after one.
+STEP_EDGES = [(9, 9), (40, 17, 17), (13, 30), (16, 41), (41, 16), (4000, 20), (20, 4000)]
+LU_SHAPES = [(1, 1), (3, 4, 6), (1600, 3, 3), (64, 64), (2, 90, 70), (70, 200), (300, 300), (40000, 3), (0, 3), (3, 0)]
+
+
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     cases(
-        [(1, 1), (3, 4, 6), (1600, 3, 3), (64, 64), (2, 90, 70), (70, 200), (300, 300), (40000, 3), (0, 3), (3, 0)],
-        [((3, 4, 6), c64), ((2, 90, 70), f32), ((3, 0), f32)],
+        LU_SHAPES + STEP_EDGES,
+        [((3, 4, 6), c64), ((13, 30), c64), ((4000, 20), f32), ((2, 90, 70), f32), ((3, 0), f32)],
     ),
 )
 def test_lu(shape, dtype, family):
@@ -98,6 +106,15 @@ def test_lu(shape, dtype, family):
     assert_trees_match(permutation, run_on_cpu(lambda p: linalg.lu_pivots_to_permutation(p, m), pivots))
     if k < 10:
         assert_trees_match(pivots, run_on_cpu(linalg.lu, a)[1])
+
+
+@pytest.mark.parametrize("factor", [linalg.cholesky, lambda a: linalg.lu(a)[0], lambda a: linalg.qr(a)[1]])
+def test_nan_stays_out_of_neighbouring_matrices(factor):
+    """SIMD lanes load past the end of a matrix."""
+    a = positive_definite((3, 27, 27), f32)
+    clean = run(factor, a)
+    a[::2] = np.nan
+    np.testing.assert_array_equal(run(factor, a)[1], clean[1])
 
 
 def test_lu_of_singular_matrices_is_finite():

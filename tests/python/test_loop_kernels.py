@@ -92,6 +92,33 @@ def test_products(family, m, k, n):
     assert_is_one_right_kernel(loop, floats(m, k) / 8, floats(k, n, seed=1) / 8, atol=1e-4 + 2e-3 * (k > 1))
 
 
+FIXED_WEIGHTS = {
+    "matvec": lambda w, h: w @ h[0] + h,
+    "transposed": lambda w, h: h @ w.T,
+    "both_ways": lambda w, h: h @ w.T + h @ w + w[3],
+    "by_itself": lambda w, h: (w @ w.T)[:3] + h,
+    "inner_loop": lambda w, h: lax.fori_loop(0, 8, lambda _, h: jnp.einsum("bk,nk->bn", h, w) % 7, h),
+}
+
+
+@pytest.mark.parametrize("name", FIXED_WEIGHTS)
+def test_products_with_weights_that_no_round_changes(name):
+    def loop(w, h, rounds):
+        return lax.fori_loop(0, rounds, lambda _, h: FIXED_WEIGHTS[name](w, h) % 11, h)
+
+    assert_matches_cpu(loop, integers(37, 37), integers(3, 37, seed=1), 5)
+
+
+@pytest.mark.parametrize("shape", [(1, 16, 64), (3, 24, 40), (2, 33, 21)])
+def test_a_scan_adds_up_short_products(family, shape):
+    terms, rows, columns = shape
+
+    def loop(xs, ys):
+        return lax.scan(lambda total, pair: (total + pair[0].T @ pair[1], None), xs[0].T @ ys[0], (xs, ys))[0]
+
+    assert_matches_cpu(loop, integers(6, terms, rows), integers(6, terms, columns, seed=1))
+
+
 @pytest.mark.parametrize(
     "dtype", [jnp.bool_, jnp.int8, jnp.uint16, jnp.bfloat16, jnp.complex64, jnp.int64, jnp.float64]
 )
@@ -283,6 +310,21 @@ def test_a_tiny_solve_is_part_of_its_loop(options):
 
 def test_large_loops_keep_their_launches():
     assert kernels_in_loops(lambda x: lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x @ x), x), floats(256, 256)) > 1
+
+
+def test_many_small_steps_do_not_pull_a_large_product_into_their_kernel(family):
+    def loop(w, x):
+        def step(_, state):
+            x, row = state
+            for k in range(30):
+                row = (jnp.roll(row, 1) + row.sum() + k) % 19
+            return (x @ w + row[0]) % 7, row
+
+        return lax.fori_loop(0, 3, step, (x, x[0, :8]))
+
+    arguments = integers(256, 256), integers(24, 256, seed=1)
+    assert_matches_cpu(loop, *arguments)
+    assert 1 < kernels_in_loops(loop, *arguments) < 10
 
 
 def test_a_profile_counts_rounds_and_branches_in_each_call(tmp_path):
