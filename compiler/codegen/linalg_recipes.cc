@@ -11,6 +11,8 @@ constexpr int64_t kMostJacobiSweeps = 40;
 constexpr int64_t kFrancisStepsPerRow = 12, kSpareFrancisSteps = 300;
 constexpr int64_t kMostBalancingSweeps = 24;
 constexpr int64_t kPivotsInStep = 8;
+// One group passes over the lines of all a step's pivots in one launch, which longer lines would overrun.
+constexpr int64_t kLongestLineForManyPivots = 1 << 17;
 
 Recipe on_matrix(int64_t rows, int64_t columns, int64_t steps, std::string_view phases, Passes passes,
                  std::vector<WorkArray> arrays = {}) {
@@ -22,7 +24,8 @@ Recipe on_matrix(int64_t rows, int64_t columns, int64_t steps, std::string_view 
 Recipe with_elimination(Recipe recipe) {
   recipe.shared_templates = {"linalg/elimination"};
   recipe.loads_by_lanes = true;
-  recipe.pivots = recipe.steps > kPivotsInStep ? kPivotsInStep : 1;
+  const bool has_long_lines = std::max(recipe.rows, recipe.columns) > kLongestLineForManyPivots;
+  recipe.pivots = recipe.steps > kPivotsInStep && !has_long_lines ? kPivotsInStep : 1;
   recipe.steps = ceil_div(recipe.steps, recipe.pivots);
   recipe.passes.line *= recipe.pivots;
   return recipe;

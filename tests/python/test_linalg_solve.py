@@ -84,8 +84,8 @@ def test_narrow_floats_pass_through_f32(dtype):
     assert_trees_match(run(solve, a, b), run(solve, a.astype(f32), b.astype(f32)).astype(dtype))
 
 
-# These end inside a step of eight pivots, or right after one.
-STEP_EDGES = [(9, 9), (40, 17, 17), (13, 30), (16, 41), (41, 16), (4000, 20), (20, 4000)]
+# These end inside a step of eight pivots, or right after one. The last is too tall for such steps.
+STEP_EDGES = [(9, 9), (40, 17, 17), (13, 30), (16, 41), (41, 16), (4000, 20), (20, 4000), (140000, 10)]
 LU_SHAPES = [(1, 1), (3, 4, 6), (1600, 3, 3), (64, 64), (2, 90, 70), (70, 200), (300, 300), (40000, 3), (0, 3), (3, 0)]
 
 
