@@ -44,6 +44,7 @@ void optimize(Module& module, bool fully) {
 }
 
 void lower(Module& module, const DeviceInfo& device) {
+  const bool tunes_for_simd = device.wants_optimisation && device.simd_lanes() > 0;
   bool changed = false;
   for_each_computation(*module.entry, [&](Computation& computation) {
     changed |= lower_linalg(computation, device);
@@ -65,10 +66,9 @@ void lower(Module& module, const DeviceInfo& device) {
       return widen_sum(instruction, builder);
     });
     if (device.wants_optimisation) changed |= rewrite(computation, expand_short_reduce);
-    if (!device.wants_optimisation || device.simd_lanes() == 0) return;
-    changed |= rewrite(computation, expand_short_window);
-    changed |= transpose_weights(computation, device.simd_lanes());
+    if (tunes_for_simd) changed |= rewrite(computation, expand_short_window);
   });
+  if (tunes_for_simd) changed |= transpose_weights(*module.entry, device.simd_lanes());
   if (changed) clean_up(*module.entry, device.wants_optimisation);
 }
 

@@ -63,6 +63,6 @@ bool orient_dots(Computation& computation);
 
 // Transposes small matrices before the loops that multiply by them, where a SIMD register of so many lanes then finds
 // its weights side by side. Tells whether it changed anything.
-bool transpose_weights(Computation& computation, int lanes);
+bool transpose_weights(Computation& entry, int lanes);
 
 }  // namespace pumice

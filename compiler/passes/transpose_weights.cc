@@ -1,13 +1,13 @@
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "compiler/passes/steps.h"
 
 namespace pumice {
 namespace {
 
-constexpr int64_t kFewestRoundsToTranspose = 8;
+constexpr int64_t kProductsToRepayCopy = 16;
 constexpr int64_t kFewestWeights = 1 << 10;    // Fewer stay in registers.
 constexpr int64_t kMostWeights = 1 << 17;      // More get a kernel of their own, which reads them either way.
 constexpr int64_t kMostCopiedBytes = 2 << 20;  // For each loop.
@@ -38,47 +38,76 @@ Value add_capture(Instruction& loop, Value captured) {
   return loop.regions[1]->parameters().back();
 }
 
-// Gives the body a transposed copy of each capture that is worth one.
-std::unordered_map<Value, Value> capture_transposes(Instruction& loop, Builder& builder, int lanes) {
+// The products that take each capture as weights in one run of the loop, counted until they are enough.
+std::unordered_map<Value, int64_t> count_products(const Instruction& loop, int64_t unknown_rounds, int lanes) {
   const Computation& body = *loop.regions[1];
-  std::unordered_set<Value> wanted;
+  std::unordered_map<Value, int64_t> in_round, in_run;
   for (const auto& instruction : body.instructions) {
-    if (const Value* weights = weights_along_depth(*instruction, lanes)) wanted.insert(before_transpose(*weights));
+    if (const Value* weights = weights_along_depth(*instruction, lanes)) ++in_round[before_transpose(*weights)];
+    if (instruction->op != Op::kWhile) continue;
+    for (const auto& [matrix, count] : count_products(*instruction, unknown_rounds, lanes)) in_round[matrix] += count;
   }
-  std::unordered_map<Value, Value> copies;
+  const int64_t rounds = std::min(loop.as<WhileAttrs>().trip_count.value_or(unknown_rounds), kProductsToRepayCopy);
+  for (auto k = static_cast<int>(loop.shapes.size()); k < loop.operands.size(); ++k) {
+    int64_t& count = in_run[loop.operands[k]];
+    count = std::min(count + rounds * in_round[body.parameter(k)], kProductsToRepayCopy);
+  }
+  return in_run;
+}
+
+// From a matrix to its transpose.
+using Copies = std::unordered_map<Value, Value>;
+
+Copies copy_weights(const Instruction& loop, bool is_nested, Builder& builder, int lanes) {
+  // A nested loop would pay for its copies in every outer round, so only one that is known to be long gets them.
+  const auto products = count_products(loop, is_nested ? 0 : kProductsToRepayCopy, lanes);
+  Copies copies;
   int64_t bytes = 0;
-  for (auto k = static_cast<int>(loop.shapes.size()), end = static_cast<int>(loop.operands.size()); k < end; ++k) {
-    const Shape& shape = loop.operands[k].shape();
+  for (const Value matrix : loop.operands | std::views::drop(loop.shapes.size())) {
+    const Shape& shape = matrix.shape();
     const bool fits = shape.elements() >= kFewestWeights && shape.elements() <= kMostWeights &&
                       bytes + shape.bytes() <= kMostCopiedBytes;
-    if (!fits || !wanted.contains(body.parameter(k))) continue;
+    if (!fits || products.at(matrix) < kProductsToRepayCopy || copies.contains(matrix)) continue;
     bytes += shape.bytes();
-    copies[body.parameter(k)] = add_capture(loop, builder.transpose(loop.operands[k], {1, 0}));
+    copies[matrix] = builder.transpose(matrix, {1, 0});
   }
   return copies;
 }
 
-}  // namespace
+void use_copies(Instruction& loop, const Copies& outside, int lanes) {
+  Computation& body = *loop.regions[1];
+  Copies copies;
+  for (auto k = static_cast<int>(loop.shapes.size()), end = static_cast<int>(loop.operands.size()); k < end; ++k) {
+    const auto copy = outside.find(loop.operands[k]);
+    if (copy != outside.end()) copies[body.parameter(k)] = add_capture(loop, copy->second);
+  }
+  rewrite(body, [&](Instruction& instruction, Builder& builder) {
+    if (instruction.op == Op::kWhile) use_copies(instruction, copies, lanes);
+    Value* weights = weights_along_depth(instruction, lanes);
+    if (!weights || !copies.contains(before_transpose(*weights))) return std::nullopt;
+    const Value copy = copies.at(before_transpose(*weights));
+    *weights = is_transposed(*weights) ? copy : builder.transpose(copy, {1, 0});
+    return std::nullopt;
+  });
+}
 
-bool transpose_weights(Computation& computation, int lanes) {
+// Outer loops go first, so that a copy is made as far out as its matrix stays the same.
+bool transpose_weights_in(Computation& computation, bool is_nested, int lanes) {
   bool changed = false;
-  rewrite(computation, [&](Instruction& loop, Builder& outside) {
-    if (loop.op != Op::kWhile) return std::nullopt;
-    if (loop.as<WhileAttrs>().trip_count.value_or(kFewestRoundsToTranspose) < kFewestRoundsToTranspose) {
-      return std::nullopt;
-    }
-    const std::unordered_map<Value, Value> copies = capture_transposes(loop, outside, lanes);
+  rewrite(computation, [&](Instruction& instruction, Builder& builder) {
+    const bool is_loop = instruction.op == Op::kWhile;
+    const Copies copies = is_loop ? copy_weights(instruction, is_nested, builder, lanes) : Copies{};
+    if (!copies.empty()) use_copies(instruction, copies, lanes);
     changed |= !copies.empty();
-    rewrite(*loop.regions[1], [&](Instruction& dot, Builder& inside) {
-      Value* weights = weights_along_depth(dot, lanes);
-      if (!weights || !copies.contains(before_transpose(*weights))) return std::nullopt;
-      const Value copy = copies.at(before_transpose(*weights));
-      *weights = is_transposed(*weights) ? copy : inside.transpose(copy, {1, 0});
-      return std::nullopt;
-    });
+    for (const auto& region : instruction.regions)
+      changed |= transpose_weights_in(*region, is_nested || is_loop, lanes);
     return std::nullopt;
   });
   return changed;
 }
+
+}  // namespace
+
+bool transpose_weights(Computation& entry, int lanes) { return transpose_weights_in(entry, false, lanes); }
 
 }  // namespace pumice

@@ -98,6 +98,8 @@ FIXED_WEIGHTS = {
     "both_ways": lambda w, h: h @ w.T + h @ w + w[3],
     "by_itself": lambda w, h: (w @ w.T)[:3] + h,
     "inner_loop": lambda w, h: lax.fori_loop(0, 8, lambda _, h: jnp.einsum("bk,nk->bn", h, w) % 7, h),
+    "inner_and_outer": lambda w, h: lax.fori_loop(0, 2, lambda _, h: (h @ w.T) % 7, h @ w.T % 5),
+    "changing": lambda w, h: (lambda v: lax.fori_loop(0, 16, lambda _, h: (h @ v.T) % 7, h))(w + h[0] % 2),
 }
 
 
